@@ -1,0 +1,148 @@
+package conf
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/theory/jsonpath"
+	"github.com/theory/jsonpath/spec"
+)
+
+// Path is an RFC 9535 JSONPath query.
+type Path struct {
+	text  string
+	query *jsonpath.Path
+}
+
+// ParsePath compiles a JSONPath.
+func ParsePath(text string) (Path, error) {
+	query, err := jsonpath.Parse(text)
+	if err != nil {
+		return Path{}, fmt.Errorf("%q is not a JSONPath such as $.items[0].name: %w", text, err)
+	}
+	return Path{text, query}, nil
+}
+
+func (p Path) String() string { return p.text }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *Path) UnmarshalText(text []byte) (err error) {
+	*p, err = ParsePath(string(text))
+	return err
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (p Path) MarshalText() ([]byte, error) { return []byte(p.text), nil }
+
+// Singular reports whether the path can select one value at most.
+func (p Path) Singular() bool { return p.query.Query().Singular() != nil }
+
+// Parent splits a path that ends in one member's name.
+func (p Path) Parent() (parent Path, name string, ok bool) {
+	segments := p.query.Query().Segments()
+	if len(segments) == 0 {
+		return Path{}, "", false
+	}
+	last := segments[len(segments)-1]
+	member, isName := last.Selectors()[0].(spec.Name)
+	if !isName || last.IsDescendant() || len(last.Selectors()) > 1 {
+		return Path{}, "", false
+	}
+	query := jsonpath.New(spec.Query(true, segments[:len(segments)-1]...))
+	return Path{query.String(), query}, string(member), true
+}
+
+// Select returns the values of doc that the path picks.
+func (p Path) Select(doc *Node) []*Node {
+	decoder := json.NewDecoder(strings.NewReader(doc.JSON()))
+	decoder.UseNumber()
+	var value any
+	if decoder.Decode(&value) != nil {
+		return nil
+	}
+	located := p.query.SelectLocated(value)
+	located.Sort()
+	found := make([]*Node, len(located))
+	for i, match := range located {
+		found[i] = doc
+		for _, step := range match.Path {
+			switch s := step.(type) {
+			case spec.Index:
+				found[i] = found[i].Items[s]
+			case spec.Name:
+				found[i] = lastValue(found[i], string(s))
+			}
+		}
+	}
+	return found
+}
+
+// lastValue reads a repeated key as JSON decoders do.
+func lastValue(n *Node, key string) *Node {
+	for _, p := range slices.Backward(n.Pairs) {
+		if p.Key.Text == key {
+			return p.Value
+		}
+	}
+	return nil
+}
+
+// PathValue pairs a path with a value, as in `$.cause: not_registered`.
+type PathValue struct {
+	Path  Path
+	Value *Node
+	Pos   Pos
+}
+
+// PathValues is a map from JSONPath to JSON value, in the order written.
+type PathValues []PathValue
+
+// DecodeNode implements Decodable.
+func (pv *PathValues) DecodeNode(d Decoder, n *Node) error {
+	if n.Kind != Map || len(n.Pairs) == 0 {
+		return n.Pos.Errorf("want a map from JSONPath to value, such as $.name: alpha")
+	}
+	*pv = nil
+	for _, p := range n.Pairs {
+		item := PathValue{Pos: p.Key.Pos}
+		if err := d.Decode(p.Key, &item.Path); err != nil {
+			return err
+		}
+		var err error
+		if item.Value, err = d.Resolve(p.Value); err != nil {
+			return err
+		}
+		*pv = append(*pv, item)
+	}
+	return nil
+}
+
+// EncodeNode implements Encodable.
+func (pv PathValues) EncodeNode() *Node {
+	n := &Node{Kind: Map}
+	for _, item := range pv {
+		n.Pairs = append(n.Pairs, Pair{String(item.Path.text), item.Value})
+	}
+	return n
+}
+
+// Found returns what the path gives in doc: one value for a singular path (nil
+// if it is absent), and otherwise the list of matches.
+func (p Path) Found(doc *Node) *Node {
+	found := p.Select(doc)
+	switch {
+	case !p.Singular():
+		return &Node{Kind: List, Items: found}
+	case len(found) == 0:
+		return nil
+	}
+	return found[0]
+}
+
+// Holds reports whether found, the result of Path.Found, is the wanted value.
+// A path with wildcards holds if its list of matches is, or its only match is.
+func (pv PathValue) Holds(found *Node) bool {
+	return pv.Value.Equal(found) || !pv.Path.Singular() && len(found.Items) == 1 && pv.Value.Equal(found.Items[0])
+}

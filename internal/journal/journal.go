@@ -1,0 +1,160 @@
+package journal
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// The journal drops its oldest entries past either limit.
+const (
+	DefaultSize = 50_000
+	maxBytes    = 64 << 20
+)
+
+// Journal is a bounded record, safe for concurrent use.
+type Journal struct {
+	size int
+
+	mu      sync.Mutex
+	entries []*Entry // oldest first
+	last    uint64
+	bytes   int
+	dropped map[string]uint64 // for each link, the newest entry lost
+	watch   []func(Entry)
+}
+
+// New returns a journal that keeps size entries.
+func New(size int) *Journal { return &Journal{size: size, dropped: map[string]uint64{}} }
+
+// Record is an entry that is still being written.
+type Record struct {
+	journal *Journal
+	entry   Entry
+}
+
+// Begin records the start of an exchange.
+func (j *Journal) Begin(e Entry) *Record {
+	r := &Record{j, e}
+	if e.Start.IsZero() {
+		r.entry.Start = time.Now()
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.last++
+	r.entry.Seq = j.last
+	j.entries = append(j.entries, &r.entry)
+	j.bytes += len(e.RawHeaders) + len(e.Target)
+	for len(j.entries) > j.size || j.bytes > maxBytes {
+		oldest := j.entries[0]
+		j.entries[0], j.entries = nil, j.entries[1:]
+		j.bytes -= len(oldest.RawHeaders) + len(oldest.Target)
+		j.dropped[oldest.Link] = oldest.Seq
+	}
+	return r
+}
+
+// Update changes the entry. change must not block.
+func (r *Record) Update(change func(*Entry)) {
+	r.journal.mu.Lock()
+	defer r.journal.mu.Unlock()
+	change(&r.entry)
+}
+
+// Blame notes that a fault touched the exchange.
+func (r *Record) Blame(fault string) {
+	r.Update(func(e *Entry) {
+		if !slices.Contains(e.Faults, fault) {
+			e.Faults = append(slices.Clip(e.Faults), fault)
+		}
+	})
+}
+
+// Finish ends the exchange. Only the first call counts.
+func (r *Record) Finish(end End) {
+	r.Update(func(e *Entry) {
+		if e.End != "" {
+			return
+		}
+		e.End, e.Seconds = end, time.Since(e.Start).Seconds()
+		for _, watch := range r.journal.watch {
+			watch(*e)
+		}
+	})
+}
+
+// Watch calls see with each entry as it ends, on the data path and unmasked:
+// see must not block, and must pass what it keeps through Query.Show.
+func (j *Journal) Watch(see func(Entry)) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.watch = append(j.watch, see)
+}
+
+// Query selects entries.
+type Query struct {
+	After uint64 // only entries that began after this mark
+	Link  string
+	Scope string // only requests that carry this scope in their baggage
+	Limit int    // only the newest so many; 0 is all
+}
+
+// Show returns e with its credentials masked, if the query selects it.
+func (q Query) Show(e Entry) (Entry, bool) {
+	if !q.selects(&e) {
+		return Entry{}, false
+	}
+	return e.shown(), true
+}
+
+func (q Query) selects(e *Entry) bool {
+	if e.Seq <= q.After || q.Link != "" && q.Link != e.Link {
+		return false
+	}
+	return q.Scope == "" || strings.Contains(e.RawHeaders, "faultproxy") &&
+		InScope(e.parseHeaders(func(_, value string) string { return value }), q.Scope)
+}
+
+// Page is the answer to a Query.
+type Page struct {
+	Entries []Entry  `json:"entries"`
+	Mark    uint64   `json:"mark"`              // pass as After to get what follows
+	Dropped []string `json:"dropped,omitempty"` // links that lost entries which the query asked for
+}
+
+// Mark returns the position after the newest entry.
+func (j *Journal) Mark() uint64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.last
+}
+
+// Read returns the selected entries, oldest first.
+func (j *Journal) Read(q Query) Page {
+	page := Page{Entries: []Entry{}}
+	j.mu.Lock()
+	page.Mark = j.last
+	newer := min(j.last-min(q.After, j.last), uint64(len(j.entries)))
+	candidates := slices.Clone(j.entries[len(j.entries)-int(newer):])
+	for link, seq := range j.dropped {
+		if seq > q.After && (q.Link == "" || q.Link == link) {
+			page.Dropped = append(page.Dropped, link)
+		}
+	}
+	j.mu.Unlock()
+	// The lock is taken entry by entry, so that a long read never stalls a link.
+	for _, candidate := range slices.Backward(candidates) {
+		j.mu.Lock()
+		e := *candidate
+		j.mu.Unlock()
+		if e, ok := q.Show(e); ok {
+			if page.Entries = append(page.Entries, e); len(page.Entries) == q.Limit {
+				break
+			}
+		}
+	}
+	slices.Reverse(page.Entries)
+	slices.Sort(page.Dropped)
+	return page
+}

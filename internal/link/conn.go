@@ -1,0 +1,233 @@
+package link
+
+import (
+	"context"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+const dialTimeout = 10 * time.Second
+
+// conn is one client connection and its upstream connection. Connection faults
+// sit at the client's side, beneath whatever protocol the link understands.
+type conn struct {
+	link     *link
+	route    *route
+	id       uint64
+	client   socket
+	up, down chain
+	rolls    []roll // guarded by the link's lock
+
+	ctx    context.Context // ends with the connection
+	cancel context.CancelFunc
+	tasks  sync.WaitGroup
+
+	mu       sync.Mutex
+	upstream *socket
+	halves   int // directions that have finished
+	ended    ending
+	cause    journal.End
+	record   *journal.Record
+}
+
+// roll is this connection's number among those that a fault has seen.
+type roll struct {
+	fault *toxics.Life
+	n     uint64
+}
+
+func newConn(l *link, client *net.TCPConn, to *route) *conn {
+	c := &conn{link: l, route: to, id: uint64(l.traffic.connections.Add(1))}
+	c.client.TCPConn, c.client.counts = client, &l.traffic.client
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.up.conn, c.up.direction = c, toxics.Upstream
+	c.down.conn, c.down.direction, c.down.sink = c, toxics.Downstream, outlet{c, &c.client}
+	return c
+}
+
+// setFaults brings the connection in line with its link's connection faults.
+func (c *conn) setFaults(faults []*toxics.Active) {
+	var picked []*toxics.Active
+	rolls := make([]roll, len(faults))
+	for i, a := range faults {
+		if known := slices.IndexFunc(c.rolls, func(r roll) bool { return r.fault == a.Life }); known >= 0 {
+			rolls[i] = c.rolls[known]
+		} else {
+			rolls[i] = roll{a.Life, a.Next()}
+		}
+		if a.Fires(rolls[i].n) {
+			picked = append(picked, a)
+		}
+	}
+	c.rolls = rolls
+	c.up.setFaults(picked)
+	c.down.setFaults(picked)
+}
+
+// serve relays until the connection has ended and its goroutines have returned.
+func (c *conn) serve() {
+	if c.route.Protocol() == toxics.TCP {
+		c.entry()
+	}
+	if upstream := c.dial(); upstream != nil {
+		c.guard(func() { protocols[c.route.Protocol()](c, upstream) })
+	}
+	<-c.ctx.Done()
+	c.tasks.Wait()
+	if c.ended == cut {
+		c.client.linger()
+	}
+	_ = c.client.Close()
+}
+
+// protocols holds the function that relays each protocol. It may return before the connection ends.
+var protocols = map[toxics.Protocol]func(c *conn, upstream *socket){
+	toxics.TCP:   relayTCP,
+	toxics.HTTP1: relayHTTP,
+}
+
+func relayTCP(c *conn, upstream *socket) {
+	c.up.setSink(outlet{c, upstream})
+	c.spawn(func() { c.down.copyFrom(upstream) })
+	c.up.copyFrom(&c.client)
+}
+
+// spawn runs task on a goroutine that serve waits for.
+func (c *conn) spawn(task func()) { c.tasks.Go(func() { c.guard(task) }) }
+
+// guard keeps a panic on one connection from ending the process.
+func (c *conn) guard(task func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.notef("internal error: %v", cause)
+			c.end(rst, journal.Reset)
+		}
+	}()
+	task()
+}
+
+// dial connects to the upstream, in place of any earlier socket. If it cannot,
+// it resets the client and returns nil.
+func (c *conn) dial() *socket {
+	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: -1}
+	tcp, err := dialer.DialContext(c.ctx, "tcp", c.route.dial)
+	if err != nil {
+		if c.ctx.Err() == nil {
+			c.note(err.Error())
+			c.blameEnd(journal.Unreachable)
+			c.down.end(rst)
+		}
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended != unended {
+		_ = tcp.Close()
+		return nil
+	}
+	if c.upstream != nil {
+		_ = c.upstream.Close()
+	}
+	c.upstream = &socket{TCPConn: tcp.(*net.TCPConn), counts: &c.link.traffic.upstream}
+	return c.upstream
+}
+
+// halfDone notes that one direction will carry no more.
+func (c *conn) halfDone() {
+	c.mu.Lock()
+	c.halves++
+	both := c.halves == 2
+	c.mu.Unlock()
+	if both {
+		c.end(fin, journal.Done)
+	}
+}
+
+// writeFailed ends the direction that leads to a dead peer. What that peer had
+// already sent still goes to the other, as long as the other keeps reading.
+func (c *conn) writeFailed(to *socket, err error) {
+	other, cause := &c.client, journal.UpstreamClosed
+	if to == &c.client {
+		c.mu.Lock()
+		other, cause = c.upstream, journal.ClientLeft
+		c.mu.Unlock()
+	}
+	if timedOut(err) || other == nil {
+		c.end(rst, cause)
+		return
+	}
+	c.blameEnd(cause)
+	other.hurry()
+	c.halfDone()
+}
+
+// blameEnd says why the connection is about to end. The first cause stands.
+func (c *conn) blameEnd(cause journal.End) journal.End {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.cause == "" {
+		c.cause = cause
+	}
+	return c.cause
+}
+
+// end closes the connection. It never blocks on a peer, and only its first call counts.
+func (c *conn) end(how ending, cause journal.End) {
+	c.blameEnd(cause)
+	c.mu.Lock()
+	first, upstream := c.ended == unended, c.upstream
+	if first {
+		c.ended = how
+	}
+	c.mu.Unlock()
+	if !first {
+		return
+	}
+	c.up.stop()
+	c.down.stop()
+	c.finishEntry(upstream)
+	for _, s := range []*socket{&c.client, upstream} {
+		switch {
+		case s == nil:
+		case how == rst:
+			s.reset()
+		case how == cut && s == &c.client:
+			_ = s.CloseWrite()
+			s.hurried.Store(false)
+			_ = s.SetDeadline(past)
+		default:
+			_ = s.Close()
+		}
+	}
+	c.cancel()
+}
+
+// abandon closes the connection at once, even one that lingers.
+func (c *conn) abandon() {
+	c.end(fin, journal.Cut)
+	_ = c.client.Close()
+}
+
+// outlet is the end of a chain that writes to a socket.
+type outlet struct {
+	conn   *conn
+	socket *socket
+}
+
+func (o outlet) write(data []byte) error {
+	_, err := o.socket.Write(data)
+	if err != nil {
+		o.conn.writeFailed(o.socket, err)
+	}
+	return err
+}
+
+func (o outlet) closeWrite() {
+	_ = o.socket.CloseWrite()
+	o.conn.halfDone()
+}

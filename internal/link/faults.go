@@ -1,0 +1,185 @@
+package link
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// placed is a fault that a hub holds.
+type placed struct {
+	id      uint64
+	link    *link
+	scope   *scope
+	active  *toxics.Active
+	since   time.Time
+	timer   *time.Timer
+	expired bool
+}
+
+func (p *placed) key() string { return strconv.FormatUint(p.id, 10) }
+
+func (p *placed) status() FaultStatus {
+	status := FaultStatus{ID: p.key(), Fault: p.active.Fault, Hits: p.active.Hits(), Since: p.since, Expired: p.expired}
+	if p.active.For != nil {
+		status.Expires = p.since.Add(*p.active.For)
+	}
+	if s := p.scope; s != nil {
+		status.Scope = s.name
+		if status.Expires.IsZero() || !s.expires.IsZero() && s.expires.Before(status.Expires) {
+			status.Expires = s.expires
+		}
+	}
+	return status
+}
+
+func statuses(faults []*placed) []FaultStatus {
+	all := make([]FaultStatus, len(faults))
+	for i, p := range faults {
+		all[i] = p.status()
+	}
+	return all
+}
+
+// Inject implements Network.
+func (h *Hub) Inject(scopeName string, faults []toxics.Fault) ([]FaultStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var s *scope
+	if scopeName != "" {
+		var err error
+		if s, err = h.findScope(scopeName); err != nil {
+			return nil, err
+		}
+	}
+	added, err := h.inject(s, faults)
+	return statuses(added), err
+}
+
+func (h *Hub) check(s *scope, f *toxics.Fault) error {
+	l, err := h.find(f.Link)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(f.Validate(), f.Fits(l.config.Protocol())); err != nil {
+		return refusal{err, ErrInvalid}
+	}
+	if s != nil && s.baggage && !(f.Kind.Level.OnRequests() && l.config.Protocol().Takes(toxics.HTTP)) {
+		return refuse(ErrInvalid, "%s on link %q would hit everyone's traffic; a scope limited by baggage takes only request faults on HTTP links", f.Kind.Name, f.Link)
+	}
+	return nil
+}
+
+func (h *Hub) inject(s *scope, faults []toxics.Fault) ([]*placed, error) {
+	if len(h.faults)+len(faults) > MaxFaults {
+		return nil, refuse(ErrLimit, "the limit of %d faults is reached", MaxFaults)
+	}
+	for i := range faults {
+		if err := h.check(s, &faults[i]); err != nil {
+			return nil, err
+		}
+	}
+	added := make([]*placed, len(faults))
+	for i, f := range faults {
+		added[i] = h.place(h.links[f.Link], s, f)
+	}
+	return added, syncLinks(added)
+}
+
+// place records a fault, which acts once its link is synced.
+func (h *Hub) place(l *link, s *scope, f toxics.Fault) *placed {
+	h.lastID++
+	p := &placed{id: h.lastID, link: l, scope: s, active: toxics.Activate(f, h.seed), since: time.Now()}
+	h.faults[p.key()] = p
+	l.placed = append(l.placed, p)
+	if s != nil {
+		s.faults = append(s.faults, p)
+		if s.baggage {
+			p.active.Baggage = s.name
+		}
+	}
+	if f.For != nil {
+		p.timer = time.AfterFunc(*f.For, func() { h.expire(p) })
+	}
+	return p
+}
+
+func syncLinks(changed []*placed) error {
+	var errs []error
+	synced := map[*link]bool{}
+	for _, p := range changed {
+		if !synced[p.link] {
+			synced[p.link] = true
+			errs = append(errs, p.link.sync())
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (h *Hub) expire(p *placed) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case h.faults[p.key()] != p:
+	case p.scope == nil:
+		_ = h.remove([]*placed{p})
+	default:
+		_ = lift([]*placed{p})
+		p.expired = true
+	}
+}
+
+// lift takes faults off their links, and releases what they hold.
+func lift(faults []*placed) error {
+	faults = slices.DeleteFunc(slices.Clone(faults), func(p *placed) bool { return p.expired })
+	for _, p := range faults {
+		if p.timer != nil {
+			p.timer.Stop()
+		}
+		p.link.placed = slices.DeleteFunc(p.link.placed, func(other *placed) bool { return other == p })
+	}
+	err := syncLinks(faults)
+	for _, p := range faults {
+		p.active.Clear()
+	}
+	return err
+}
+
+func (h *Hub) remove(faults []*placed) error {
+	faults = slices.Clone(faults)
+	for _, p := range faults {
+		delete(h.faults, p.key())
+		if p.scope != nil {
+			p.scope.faults = slices.DeleteFunc(p.scope.faults, func(other *placed) bool { return other == p })
+		}
+	}
+	return lift(faults)
+}
+
+// Clear implements Network.
+func (h *Hub) Clear(id string) (FaultStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p := h.faults[id]
+	if p == nil {
+		return FaultStatus{}, refuse(ErrNotFound, "no fault has the id %q; it may have expired or been cleared", id)
+	}
+	err := h.remove([]*placed{p})
+	return p.status(), err
+}
+
+// Faults lists the faults in the order in which they were injected.
+func (h *Hub) Faults() []FaultStatus {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return statuses(h.ordered())
+}
+
+func (h *Hub) ordered() []*placed {
+	return slices.SortedFunc(maps.Values(h.faults), func(a, b *placed) int { return cmp.Compare(a.id, b.id) })
+}

@@ -1,0 +1,106 @@
+package link
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// Rewrite changes the headers of each request.
+type Rewrite struct {
+	Host      string            `key:"host" doc:"The Host that the upstream sees"`
+	Forwarded bool              `key:"forwarded" doc:"Set X-Forwarded-Host, X-Forwarded-Proto and X-Real-IP, and append to X-Forwarded-For"`
+	Headers   map[string]string `key:"headers" doc:"Other headers to set"`
+}
+
+// Validate implements conf.Validator.
+func (r *Rewrite) Validate() error {
+	return cmp.Or(toxics.CheckHeaders(map[string]string{"Host": r.Host}), toxics.CheckHeaders(r.Headers))
+}
+
+func (r *Rewrite) changes(request *http.Request, c *conn) []headerChange {
+	var changes []headerChange
+	set := func(name, value string) { changes = append(changes, headerChange{name, []string{value}}) }
+	if r.Host != "" {
+		set("Host", r.Host)
+	}
+	if r.Forwarded {
+		client := c.client.RemoteAddr().(*net.TCPAddr).IP.String()
+		set("X-Forwarded-For", strings.Join(append(slices.Clip(request.Header["X-Forwarded-For"]), client), ", "))
+		set("X-Forwarded-Host", cmp.Or(r.Host, request.Host))
+		set("X-Forwarded-Proto", "http")
+		set("X-Real-IP", client)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
+		set(name, r.Headers[name])
+	}
+	return changes
+}
+
+// headerChange gives a header new values; none removes it.
+type headerChange struct {
+	name   string
+	values []string
+}
+
+func headerChanges(before, after http.Header) []headerChange {
+	var changes []headerChange
+	for name := range before {
+		if after[name] == nil {
+			changes = append(changes, headerChange{name: name})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(after)) {
+		if !slices.Equal(before[name], after[name]) {
+			changes = append(changes, headerChange{name, after[name]})
+		}
+	}
+	return changes
+}
+
+// editHead applies changes to a message's head. Every other line keeps its
+// bytes and its place. Of two changes to one header, the later stands.
+func editHead(head []byte, changes []headerChange) []byte {
+	out := make([]byte, 0, len(head)+64*len(changes))
+	written := make([]bool, len(changes))
+	write := func(name []byte) (changed bool) {
+		for i, change := range slices.Backward(changes) {
+			if !strings.EqualFold(change.name, string(name)) {
+				continue
+			}
+			if !written[i] {
+				for _, value := range change.values {
+					out = append(append(append(append(out, name...), ": "...), value...), "\r\n"...)
+				}
+			}
+			written[i] = true
+			return true
+		}
+		return false
+	}
+	started, skipping := false, false
+	for line := range bytes.Lines(head) {
+		switch blank := len(bytes.TrimRight(line, "\r\n")) == 0; {
+		case !started:
+			started = !blank
+		case blank:
+			for _, change := range changes {
+				write([]byte(change.name))
+			}
+			skipping = false
+		case line[0] != ' ' && line[0] != '\t': // a folded line goes with the one before
+			name, _, _ := bytes.Cut(line, []byte(":"))
+			skipping = write(name)
+		}
+		if !skipping {
+			out = append(out, line...)
+		}
+	}
+	return out
+}

@@ -1,0 +1,149 @@
+package link
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+var errTunnel = errors.New("the peers have left HTTP")
+
+func (s httpSession) relayReplies(replies *recorder) {
+	for ex := s.next(replies); ex != nil; ex = s.next(replies) {
+		err := s.relayReply(ex, replies)
+		switch {
+		case err == nil && replies.writeErr == nil:
+			s.answered()
+			continue
+		case errors.Is(err, errHungUp):
+			s.hangUp(journal.Cut)
+			return
+		case !errors.Is(err, errTunnel) && !replies.failed():
+			ex.record.Update(func(e *journal.Entry) { e.Note = "the reply is " + notHTTP(err) + "; passed on as it is" })
+		}
+		s.endReplies(replies)
+		return
+	}
+}
+
+func (s httpSession) relayReply(ex *httpExchange, replies *recorder) error {
+	plan := ex.plan
+	touched := plan != nil && (plan.Drop != nil || len(plan.Shapers) > 0)
+	reply, err := readFinalReply(ex, replies, touched)
+	if err != nil {
+		return err
+	}
+	dropped := touched && plan.Drop != nil
+	ex.record.Update(func(e *journal.Entry) {
+		e.Upstream, e.ReplyType = reply.StatusCode, reply.Header.Get("Content-Type")
+		if !dropped {
+			e.Status = reply.StatusCode
+		}
+	})
+	switch {
+	case dropped:
+		hit(ex.record, plan.Drop)
+		return errHungUp
+	case reply.StatusCode == http.StatusSwitchingProtocols, ex.request.Method == http.MethodConnect && reply.StatusCode/100 == 2:
+		s.state.Lock()
+		s.tunnel = true
+		s.state.Unlock()
+		return errTunnel
+	case touched:
+		return s.shapeReply(ex, reply, replies)
+	}
+	if reply.Body != http.NoBody {
+		size, err := consume(reply.Body, nil)
+		if ex.record.Update(func(e *journal.Entry) { e.BytesDown = size }); err != nil {
+			return err
+		}
+	}
+	// The entry is complete before the client can have the last byte.
+	ex.record.Finish(journal.Done)
+	replies.endMessage()
+	return nil
+}
+
+// readFinalReply passes on 1xx replies, and reads the head of the one that follows.
+func readFinalReply(ex *httpExchange, replies *recorder, hold bool) (*http.Response, error) {
+	for {
+		if !hold {
+			replies.mode = passing
+		}
+		reply, err := http.ReadResponse(replies.Reader, ex.request.Request)
+		if err != nil || reply.StatusCode/100 != 1 || reply.StatusCode == http.StatusSwitchingProtocols {
+			return reply, err
+		}
+		if reply.StatusCode == http.StatusContinue && ex.request.continued {
+			replies.mode = dropping
+		}
+		replies.endMessage()
+	}
+}
+
+// shape runs a reply through the faults that change it.
+func (c *conn) shape(plan *toxics.Plan, record *journal.Record, reply *toxics.Reply) error {
+	for _, a := range plan.Shapers {
+		if err := a.Effect.(toxics.Shaper).Shape(c.ctx, reply, a, func() { hit(record, a) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// shapeReply sends a reply whose head is held, framed afresh around what the faults make of its body.
+func (s httpSession) shapeReply(ex *httpExchange, original *http.Response, replies *recorder) error {
+	head := bytes.Clone(replies.parsed())
+	replies.mode = dropping
+	reply := &toxics.Reply{Header: original.Header.Clone(), Length: original.ContentLength}
+	if ex.request.Method != http.MethodHead && statusHasBody(original.StatusCode) {
+		reply.Body = original.Body
+	}
+	err := s.shape(ex.plan, ex.record, reply)
+	changes := headerChanges(original.Header, reply.Header)
+	chunked := reply.Body != nil && reply.Length < 0 && slices.Contains(original.TransferEncoding, "chunked")
+	if reply.Body != nil && reply.Length >= 0 {
+		changes = append(changes, headerChange{"Content-Length", []string{strconv.FormatInt(reply.Length, 10)}},
+			headerChange{name: "Transfer-Encoding"}, headerChange{name: "Trailer"})
+	}
+	if replies.writeErr = s.down.write(editHead(head, changes)); replies.writeErr == nil && err == nil && reply.Body != nil {
+		err, replies.writeErr = s.sendBody(ex, reply.Body, chunked, original)
+	}
+	if err == nil && replies.writeErr == nil {
+		ex.record.Finish(journal.Done)
+		_, err = consume(original.Body, nil)
+	}
+	if err != nil && !replies.failed() || errors.Is(err, toxics.ErrCut) {
+		return errHungUp
+	}
+	if replies.endMessage(); replies.failed() {
+		replies.bytes = nil // what is left of the original must not follow the new framing
+	}
+	return err
+}
+
+func (s httpSession) sendBody(ex *httpExchange, body io.Reader, chunked bool, original *http.Response) (readErr, writeErr error) {
+	readErr, writeErr = copyAll(func(data []byte) error {
+		ex.record.Update(func(e *journal.Entry) { e.BytesDown += int64(len(data)) })
+		if chunked {
+			return s.down.write(fmt.Appendf(nil, "%x\r\n%s\r\n", len(data), data))
+		}
+		return s.down.write(data)
+	}, body)
+	if readErr != io.EOF || writeErr != nil {
+		return readErr, writeErr
+	}
+	if chunked {
+		last := bytes.NewBufferString("0\r\n")
+		_ = original.Trailer.Write(last)
+		writeErr = s.down.write(append(last.Bytes(), "\r\n"...))
+	}
+	return nil, writeErr
+}

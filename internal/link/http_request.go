@@ -1,0 +1,231 @@
+package link
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// httpSession relays HTTP/1. net/http finds where each message ends, and the
+// original bytes are forwarded.
+type httpSession struct{ *session[*httpRequest] }
+
+type httpExchange = exchange[*httpRequest]
+
+type httpRequest struct {
+	*http.Request
+	headSize  int
+	heldBody  []byte // what a fault has read of the body already
+	continued bool   // the link has sent 100 Continue
+}
+
+var bodySeed = maphash.MakeSeed()
+
+func relayHTTP(c *conn, upstream *socket) {
+	s := httpSession{newSession[*httpRequest](c)}
+	s.readReplies = s.relayReplies
+	s.attach(upstream)
+	s.relayRequests()
+}
+
+func (s httpSession) relayRequests() {
+	for upgrading := false; ; {
+		request, err := s.readRequest(upgrading)
+		if err == nil {
+			upgrading = request.Method == http.MethodConnect || request.Header["Upgrade"] != nil
+			err = s.handle(request)
+		}
+		switch {
+		case errors.Is(err, errHungUp):
+			return
+		case err != nil || s.requests.writeErr != nil:
+			s.endRequests(notHTTP(err))
+			return
+		}
+	}
+}
+
+var errHungUp = errors.New("the link closed the connection")
+
+// notHTTP words a parse error without the text that net/http quotes, which may hold a credential.
+func notHTTP(err error) string {
+	reason, _, _ := strings.Cut(fmt.Sprint(err), `"`)
+	reason, _, _ = strings.Cut(reason, ":")
+	return "not HTTP/1 (" + strings.TrimSpace(reason) + ")"
+}
+
+func (s httpSession) readRequest(upgrading bool) (*httpRequest, error) {
+	r := s.requests
+	if _, err := r.Peek(1); err != nil {
+		return nil, err
+	}
+	if upgrading {
+		s.awaitReplies() // only the reply tells whether these bytes are HTTP
+	}
+	if s.isOpaque() {
+		return nil, errors.New("the upstream's reply was not")
+	}
+	r.check = startsRequest
+	defer func() { r.check = nil }()
+	// RFC 9112 lets blank lines come before a request.
+	for next, _ := r.Peek(1); len(next) > 0 && (next[0] == '\r' || next[0] == '\n'); next, _ = r.Peek(1) {
+		_, _ = r.Discard(1)
+	}
+	request, err := http.ReadRequest(r.Reader)
+	if err != nil {
+		return nil, err
+	}
+	if request.ProtoMajor != 1 {
+		return nil, fmt.Errorf("it is %s", request.Proto)
+	}
+	if request.Host != "" {
+		request.Header["Host"] = []string{request.Host}
+	}
+	return &httpRequest{Request: request, headSize: len(r.parsed())}, nil
+}
+
+var (
+	knownMethods = strings.Fields("GET HEAD POST PUT PATCH DELETE OPTIONS CONNECT TRACE QUERY PURGE PROPFIND PROPPATCH MKCOL COPY MOVE LOCK UNLOCK REPORT")
+	lineSoFar    = regexp.MustCompile(`^[A-Z_-]+ [^\x00-\x20]*( (H|HT|HTT|HTTP|HTTP/[\d.]*\r?)?)?$`)
+)
+
+// startsRequest refuses to wait for the end of a first line that cannot be a
+// request's, since a client of another protocol may never send one.
+func startsRequest(held []byte) error {
+	held = bytes.TrimLeft(held, "\r\n")
+	if bytes.IndexByte(held, '\n') >= 0 {
+		return nil
+	}
+	held = held[:min(len(held), 256)]
+	if lineSoFar.Match(held) || slices.ContainsFunc(knownMethods, func(m string) bool { return strings.HasPrefix(m, string(held)) }) {
+		return nil
+	}
+	return errors.New("it does not start like a request")
+}
+
+// handle journals a request and does with it what the faults decide.
+func (s httpSession) handle(request *httpRequest) error {
+	head := bytes.TrimLeft(s.requests.parsed(), "\r\n")
+	_, headers, _ := bytes.Cut(head, []byte("\n"))
+	ex := &httpExchange{request: request}
+	ex.record = s.beginRequest(journal.Entry{Method: request.Method, Target: request.RequestURI, RawHeaders: string(headers)})
+	if faults := *s.link.requestFaults.Load(); len(faults) > 0 {
+		ex.plan = toxics.Decide(faults, &toxics.Call{
+			Method: request.Method, Target: request.RequestURI, Header: request.Header,
+			Body: func() []byte { return s.holdBody(ex) },
+		})
+	}
+	switch {
+	case ex.plan != nil && !s.obstruct(ex):
+		return errHungUp
+	case ex.plan != nil && ex.plan.Fate == toxics.Answered:
+		return s.answer(ex)
+	}
+	return s.forward(ex)
+}
+
+func (r *httpRequest) awaitsContinue() bool {
+	return !r.continued && r.Body != http.NoBody && strings.EqualFold(r.Header.Get("Expect"), "100-continue")
+}
+
+// holdBody reads the request's body without forwarding it. It returns nil if the body is too large.
+func (s httpSession) holdBody(ex *httpExchange) []byte {
+	r := ex.request
+	if r.heldBody == nil && r.ContentLength <= toxics.MaxHeldBody {
+		if r.awaitsContinue() {
+			s.awaitReplies()
+			_ = s.down.write([]byte("HTTP/1.1 100 Continue\r\n\r\n"))
+			r.continued = true
+		}
+		s.requests.holdBody()
+		r.heldBody, _ = io.ReadAll(io.LimitReader(r.Body, toxics.MaxHeldBody+1)) // readBody meets the error again
+	}
+	if r.heldBody == nil || len(r.heldBody) > toxics.MaxHeldBody {
+		ex.record.Update(func(e *journal.Entry) { e.Note = "the body is over the 16 MiB that a fault can hold" })
+		return nil
+	}
+	return r.heldBody
+}
+
+func (s httpSession) forward(ex *httpExchange) error {
+	r := s.requests
+	if rewrite := s.route.Rewrite; rewrite != nil {
+		r.replaceHead(ex.request.headSize, editHead(r.bytes[:ex.request.headSize], rewrite.changes(ex.request.Request, s.conn)))
+	}
+	if !s.connect(ex) {
+		return errHungUp
+	}
+	ex.record.Update(func(e *journal.Entry) { e.Forwarded = 1 })
+	r.mode = passing
+	return s.readBody(ex)
+}
+
+// readBody lets the recorder pass or drop the request's body.
+func (s httpSession) readBody(ex *httpExchange) error {
+	if request := ex.request; request.Body != http.NoBody {
+		var sum maphash.Hash
+		sum.SetSeed(bodySeed)
+		_, _ = sum.Write(request.heldBody)
+		size, err := consume(request.Body, func(data []byte) { _, _ = sum.Write(data) })
+		ex.record.Update(func(e *journal.Entry) { e.BytesUp, e.BodySum = size+int64(len(request.heldBody)), uint32(sum.Sum64()) })
+		if err != nil {
+			return err
+		}
+	}
+	s.requests.endMessage()
+	return nil
+}
+
+// answer replies in the upstream's place, once earlier requests have their replies.
+func (s httpSession) answer(ex *httpExchange) error {
+	request, answer := ex.request, ex.plan.Answer
+	// A client that waits for 100 Continue may or may not go on to send the body.
+	closing := request.Close || request.awaitsContinue() || strings.EqualFold(answer.Header.Get("Connection"), "close")
+	s.awaitReplies()
+	ex.record.Update(func(e *journal.Entry) { e.Status, e.BytesDown = answer.Status, int64(len(answer.Body)) })
+	ex.record.Finish(journal.Done)
+	err := s.down.write(formatAnswer(answer, request.Request, closing))
+	if s.requests.mode = dropping; err == nil && !request.awaitsContinue() {
+		err = s.readBody(ex)
+	}
+	if err != nil || closing {
+		s.hangUp(journal.Done)
+		if err != nil {
+			s.halfDone()
+		}
+		return errHungUp
+	}
+	return nil
+}
+
+func formatAnswer(answer toxics.Answer, request *http.Request, closing bool) []byte {
+	var out bytes.Buffer
+	fmt.Fprintf(&out, "HTTP/1.1 %d %s\r\n", answer.Status, http.StatusText(answer.Status))
+	_ = answer.Header.WriteSubset(&out, map[string]bool{"Connection": true})
+	if closing {
+		out.WriteString("Connection: close\r\n")
+	} else if request.ProtoMinor == 0 {
+		out.WriteString("Connection: keep-alive\r\n")
+	}
+	if statusHasBody(answer.Status) {
+		fmt.Fprintf(&out, "Content-Length: %d\r\n", len(answer.Body))
+	}
+	out.WriteString("\r\n")
+	if statusHasBody(answer.Status) && request.Method != http.MethodHead {
+		out.WriteString(answer.Body)
+	}
+	return out.Bytes()
+}
+
+func statusHasBody(status int) bool {
+	return status != http.StatusNoContent && status != http.StatusNotModified
+}

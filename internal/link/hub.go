@@ -1,0 +1,136 @@
+package link
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/journal"
+)
+
+// The limits of one hub.
+const (
+	MaxLinks       = 10_000
+	MaxFaults      = 10_000
+	MaxScopes      = 10_000
+	MaxConnections = 100_000
+	MaxQueued      = 512 << 20 // bytes held by latency faults beyond their small, fixed queues
+)
+
+// The reasons for which a hub refuses a call.
+var (
+	ErrInvalid  = errors.New("invalid")
+	ErrNotFound = errors.New("not found")
+	ErrExists   = errors.New("already exists")
+	ErrLimit    = errors.New("over a limit")
+)
+
+type refusal struct {
+	error
+	reason error
+}
+
+func (r refusal) Unwrap() []error { return []error{r.error, r.reason} }
+
+func refuse(reason error, format string, args ...any) error {
+	return refusal{fmt.Errorf(format, args...), reason}
+}
+
+// Hub is a set of links with their faults, scopes and journal. Its methods
+// change nothing when they refuse, and never wait for a link's peers.
+type Hub struct {
+	seed    uint64
+	journal *journal.Journal
+
+	connections, queued atomic.Int64
+
+	mu     sync.Mutex
+	links  map[string]*link
+	faults map[string]*placed
+	scopes map[string]*scope
+	lastID uint64
+}
+
+// NewHub returns a hub with no links. The seed decides every random choice of its faults.
+func NewHub(seed uint64, record *journal.Journal) *Hub {
+	return &Hub{seed: seed, journal: record, links: map[string]*link{}, faults: map[string]*placed{}, scopes: map[string]*scope{}}
+}
+
+// Journal is the hub's record.
+func (h *Hub) Journal() *journal.Journal { return h.journal }
+
+// Read implements Network.
+func (h *Hub) Read(q journal.Query) (journal.Page, error) { return h.journal.Read(q), nil }
+
+// Open adds a link and starts to listen.
+func (h *Hub) Open(name string, config Config) (Status, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch err := config.Validate(); {
+	case err != nil:
+		return Status{}, refusal{err, ErrInvalid}
+	case h.links[name] != nil:
+		return Status{}, refuse(ErrExists, "link %q already exists", name)
+	case len(h.links) >= MaxLinks:
+		return Status{}, refuse(ErrLimit, "the limit of %d links is reached", MaxLinks)
+	}
+	listener, err := bind(config)
+	if err != nil {
+		return Status{}, err
+	}
+	l := &link{hub: h, name: name, config: config}
+	if err := l.start(listener); err != nil {
+		l.stop()
+		return Status{}, err
+	}
+	h.links[name] = l
+	return l.status(), nil
+}
+
+func (h *Hub) find(name string) (*link, error) {
+	if l := h.links[name]; l != nil {
+		return l, nil
+	}
+	return nil, refusal{conf.Unknown("link", name, slices.Collect(maps.Keys(h.links))), ErrNotFound}
+}
+
+// Link returns one link's status.
+func (h *Hub) Link(name string) (Status, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	l, err := h.find(name)
+	if err != nil {
+		return Status{}, err
+	}
+	return l.status(), nil
+}
+
+// Links implements Network.
+func (h *Hub) Links() ([]Status, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	all := make([]Status, 0, len(h.links))
+	for _, name := range slices.Sorted(maps.Keys(h.links)) {
+		all = append(all, h.links[name].status())
+	}
+	return all, nil
+}
+
+// Close ends every link, fault and scope, and waits for their goroutines.
+func (h *Hub) Close() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, l := range h.links {
+		l.stop()
+	}
+	_ = h.remove(slices.Collect(maps.Values(h.faults)))
+	for _, s := range h.scopes {
+		s.stopTimer()
+	}
+	clear(h.links)
+	clear(h.scopes)
+}

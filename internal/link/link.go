@@ -1,0 +1,193 @@
+// Package link is the relay: listeners, connections and the faults in place on
+// them. A link changes nothing about its traffic unless it is told to.
+package link
+
+import (
+	"cmp"
+	"container/list"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// link is one listening address. The hub's lock guards the fields above mu.
+type link struct {
+	hub      *Hub
+	name     string
+	config   Config
+	addr     string
+	listener *listener // nil while the link is disabled
+	stub     *stubServer
+	placed   []*placed
+
+	mu      sync.Mutex
+	conns   list.List // oldest first
+	streams []*toxics.Active
+	serving sync.WaitGroup
+
+	requestFaults atomic.Pointer[[]*toxics.Active]
+	traffic       traffic
+}
+
+// traffic counts bytes as they move.
+type traffic struct {
+	client, upstream byteCounts
+	connections      atomic.Int64
+	unparsed         atomic.Int64
+}
+
+type byteCounts struct{ read, written atomic.Int64 }
+
+// route is what a connection needs of its link's configuration.
+type route struct {
+	Config
+	dial string
+}
+
+// bind takes the port that config asks for.
+func bind(config Config) (*listener, error) {
+	listener, err := newListener(cmp.Or(config.Listen, "127.0.0.1:0"))
+	if err == nil && loops(listener.addr, config.Upstream.Addr) {
+		listener.close()
+		return nil, refuse(ErrInvalid, "upstream %s is the link's own address", config.Upstream)
+	}
+	return listener, err
+}
+
+// sync makes the link act on the faults that are placed on it.
+func (l *link) sync() error {
+	var requests, streams []*toxics.Active
+	down := false
+	for _, p := range l.placed {
+		switch p.active.Kind.Level {
+		case toxics.Listener:
+			down = true
+		case toxics.Connection:
+			streams = append(streams, p.active)
+		default:
+			requests = append(requests, p.active)
+		}
+	}
+	l.requestFaults.Store(&requests)
+	l.setStreamFaults(streams)
+	switch {
+	case l.listener == nil:
+		return nil
+	case down:
+		l.listener.pause()
+		l.closeConns()
+		return nil
+	}
+	to := &route{l.config, l.config.Upstream.Addr}
+	if l.stub != nil {
+		to.dial = l.stub.addr
+	}
+	return l.listener.serve(func(client *net.TCPConn) { l.accept(client, to) })
+}
+
+func (l *link) setStreamFaults(streams []*toxics.Active) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if slices.Equal(streams, l.streams) {
+		return
+	}
+	l.streams = streams
+	for e := l.conns.Front(); e != nil; e = e.Next() {
+		e.Value.(*conn).setFaults(streams)
+	}
+}
+
+func (l *link) accept(client *net.TCPConn, to *route) {
+	c := newConn(l, client, to)
+	if l.hub.connections.Add(1) > MaxConnections {
+		l.hub.connections.Add(-1)
+		c.note(fmt.Sprintf("over the limit of %d open connections", MaxConnections))
+		c.end(rst, journal.Reset)
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	place := l.conns.PushBack(c)
+	c.setFaults(l.streams)
+	l.serving.Go(func() {
+		c.serve()
+		l.hub.connections.Add(-1)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.conns.Remove(place)
+	})
+}
+
+func (l *link) closeConns() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for e := l.conns.Front(); e != nil; e = e.Next() {
+		e.Value.(*conn).abandon()
+	}
+}
+
+// stop gives up the port and closes every connection. It waits on no peer.
+func (l *link) stop() {
+	if l.listener != nil {
+		l.listener.close()
+		l.listener = nil
+	}
+	l.closeConns()
+	l.serving.Wait()
+	if l.stub != nil {
+		l.stub.close()
+		l.stub = nil
+	}
+}
+
+// start serves on listener, which may be the link's own, paused.
+func (l *link) start(listener *listener) (err error) {
+	l.listener, l.addr = listener, listener.addr
+	if l.config.Stub != nil {
+		if l.stub, err = startStub(l.name, l.config.Stub); err != nil {
+			return err
+		}
+	}
+	return l.sync()
+}
+
+// Status is a link as it stands.
+type Status struct {
+	Name     string          `json:"name"`
+	Listen   string          `json:"listen"`
+	URL      string          `json:"url"`
+	Upstream string          `json:"upstream"` // empty for a stub
+	Protocol toxics.Protocol `json:"protocol"`
+	Enabled  bool            `json:"enabled"`
+
+	Open         int   `json:"open_connections"`
+	Connections  int64 `json:"connections"`
+	FromClient   int64 `json:"bytes_from_client"`
+	ToUpstream   int64 `json:"bytes_to_upstream"`
+	FromUpstream int64 `json:"bytes_from_upstream"`
+	ToClient     int64 `json:"bytes_to_client"`
+	// Unparsed counts what clients sent that was not the link's protocol, and so was seen by no request fault.
+	Unparsed int64 `json:"bytes_unparsed"`
+
+	// Config holds credentials, and stays inside the process.
+	Config Config `json:"-"`
+}
+
+func (l *link) status() Status {
+	l.mu.Lock()
+	open := l.conns.Len()
+	l.mu.Unlock()
+	t := &l.traffic
+	return Status{
+		Name: l.name, Listen: l.addr, URL: l.config.URL(Dialable(l.addr)), Upstream: l.config.Upstream.String(),
+		Protocol: l.config.Protocol(), Enabled: l.listener != nil, Config: l.config,
+		Open: open, Connections: t.connections.Load(), Unparsed: t.unparsed.Load(),
+		FromClient: t.client.read.Load(), ToClient: t.client.written.Load(),
+		FromUpstream: t.upstream.read.Load(), ToUpstream: t.upstream.written.Load(),
+	}
+}

@@ -1,0 +1,87 @@
+package link
+
+import (
+	"context"
+	"net"
+	"time"
+)
+
+// listener accepts connections on one port, and can refuse them for a while.
+type listener struct {
+	tcp    *net.TCPListener
+	addr   string
+	paused bool
+	stop   chan struct{} // nil unless the accept loop runs
+	done   chan struct{}
+}
+
+func listenTCP(addr string) (*net.TCPListener, error) {
+	config := net.ListenConfig{KeepAlive: -1} // probes of our own would be traffic that the peers did not ask for
+	config.SetMultipathTCP(false)
+	l, err := config.Listen(context.Background(), "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	return l.(*net.TCPListener), nil
+}
+
+func newListener(addr Address) (*listener, error) {
+	tcp, err := bindPort(addr)
+	if err != nil {
+		return nil, err
+	}
+	return &listener{tcp: tcp, addr: tcp.Addr().String()}, nil
+}
+
+// serve hands each new connection to accept, until pause or close.
+func (l *listener) serve(accept func(*net.TCPConn)) error {
+	if l.stop != nil {
+		return nil
+	}
+	if l.paused {
+		if err := l.listenAgain(); err != nil {
+			return err
+		}
+		l.paused = false
+	}
+	_ = l.tcp.SetDeadline(time.Time{})
+	l.stop, l.done = make(chan struct{}), make(chan struct{})
+	go acceptLoop(l.tcp, accept, l.stop, l.done)
+	return nil
+}
+
+func acceptLoop(tcp *net.TCPListener, accept func(*net.TCPConn), stop <-chan struct{}, done chan<- struct{}) {
+	defer close(done)
+	for {
+		client, err := tcp.AcceptTCP()
+		if err == nil {
+			accept(client)
+			continue
+		}
+		// Running out of descriptors passes, so no error ends the loop.
+		select {
+		case <-stop:
+			return
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+// pause has the kernel refuse connections. No call to accept follows it.
+func (l *listener) pause() {
+	if l.stop != nil {
+		close(l.stop)
+		_ = l.tcp.SetDeadline(past)
+		<-l.done
+		l.stop = nil
+	}
+	if !l.paused {
+		l.stopListening()
+		l.paused = true
+	}
+}
+
+func (l *listener) close() {
+	l.pause()
+	_ = l.tcp.Close()
+}

@@ -1,0 +1,51 @@
+package link
+
+import (
+	"context"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// hit counts a fault that took effect on a request.
+func hit(record *journal.Record, fault *toxics.Active) {
+	fault.Hit()
+	record.Blame(fault.Kind.Name)
+}
+
+// obstruct carries out the part of a plan that comes before forwarding, the
+// same for every protocol. It returns how the exchange is to end, or "" if the
+// request goes on to be forwarded or answered. A hang calls watchClient for a
+// channel that closes when the client leaves.
+func obstruct(ctx context.Context, plan *toxics.Plan, record *journal.Record, watchClient func() <-chan struct{}) journal.End {
+	for _, delay := range plan.Delays {
+		hit(record, delay.Fault)
+		if delay.Fault.Wait(ctx, delay.For) != nil {
+			return journal.ClientLeft
+		}
+	}
+	if plan.Stop != nil {
+		hit(record, plan.Stop)
+	}
+	switch plan.Fate {
+	case toxics.WasReset:
+		return journal.Reset
+	case toxics.Hung:
+		var timeUp <-chan time.Time
+		if plan.HangFor > 0 {
+			timeUp = time.After(plan.HangFor)
+		}
+		select {
+		case <-timeUp:
+		case <-plan.Stop.Cleared():
+		case <-watchClient():
+			return journal.ClientLeft
+		case <-ctx.Done():
+			return journal.ClientLeft
+		}
+		return journal.Cut
+	default:
+		return ""
+	}
+}

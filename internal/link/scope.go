@@ -1,0 +1,99 @@
+package link
+
+import (
+	"crypto/rand"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// scope is a set of faults with one owner and one end.
+type scope struct {
+	name    string
+	baggage bool
+	ttl     time.Duration // zero is for an owner in this process, which cannot go away unnoticed
+	expires time.Time
+	timer   *time.Timer
+	mark    uint64
+	faults  []*placed
+}
+
+var scopeName = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
+
+func (s *scope) status() ScopeStatus {
+	return ScopeStatus{Name: s.name, Baggage: s.baggage, Expires: s.expires, Mark: s.mark, Faults: statuses(s.faults)}
+}
+
+func (s *scope) stopTimer() {
+	if s.timer != nil {
+		s.timer.Stop()
+	}
+}
+
+// OpenScope implements Network.
+func (h *Hub) OpenScope(spec ScopeSpec) (ScopeStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if spec.Name == "" {
+		spec.Name = strings.ToLower(rand.Text()[:12])
+	}
+	switch {
+	case !scopeName.MatchString(spec.Name):
+		return ScopeStatus{}, refuse(ErrInvalid, "a scope's name is up to 64 letters, digits, dots, dashes and underscores, not %q", spec.Name)
+	case h.scopes[spec.Name] != nil:
+		return ScopeStatus{}, refuse(ErrExists, "scope %q already exists", spec.Name)
+	case len(h.scopes) >= MaxScopes:
+		return ScopeStatus{}, refuse(ErrLimit, "the limit of %d scopes is reached", MaxScopes)
+	}
+	s := &scope{name: spec.Name, baggage: spec.Baggage, ttl: spec.TTL, mark: h.journal.Mark()}
+	if _, err := h.inject(s, spec.Faults); err != nil {
+		_ = h.remove(s.faults)
+		return ScopeStatus{}, err
+	}
+	h.scopes[s.name] = s
+	h.renew(s)
+	return s.status(), nil
+}
+
+func (h *Hub) renew(s *scope) {
+	if s.ttl == 0 {
+		return
+	}
+	s.stopTimer()
+	s.expires = time.Now().Add(s.ttl)
+	s.timer = time.AfterFunc(s.ttl, func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if h.scopes[s.name] == s && !time.Now().Before(s.expires) {
+			_, _ = h.closeScope(s)
+		}
+	})
+}
+
+func (h *Hub) findScope(name string) (*scope, error) {
+	if s := h.scopes[name]; s != nil {
+		return s, nil
+	}
+	return nil, refuse(ErrNotFound, "there is no scope %q; it may have expired or been cleared", name)
+}
+
+// CloseScope implements Network.
+func (h *Hub) CloseScope(name string) (ScopeStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s, err := h.findScope(name)
+	if err != nil {
+		return ScopeStatus{}, err
+	}
+	return h.closeScope(s)
+}
+
+func (h *Hub) closeScope(s *scope) (ScopeStatus, error) {
+	s.stopTimer()
+	delete(h.scopes, s.name)
+	faults, status := slices.Clone(s.faults), s.status()
+	err := h.remove(faults)
+	status.Faults = statuses(faults)
+	return status, err
+}

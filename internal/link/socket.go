@@ -1,0 +1,130 @@
+package link
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// ending is how a stream of bytes stops.
+type ending int
+
+const (
+	unended ending = iota
+	fin            // this direction only
+	cut            // the whole connection, in good order
+	rst
+)
+
+// past is a deadline that wakes whoever waits.
+var past = time.Unix(1, 0)
+
+// patience is how long a write may stall once the other peer is known to be gone.
+const patience = 2 * time.Second
+
+// socket is one of a connection's two TCP sockets.
+type socket struct {
+	*net.TCPConn
+	counts        *byteCounts
+	read, written atomic.Int64
+	writing       atomic.Bool
+	wasReset      atomic.Bool
+	hurried       atomic.Bool
+}
+
+func (s *socket) Read(p []byte) (int, error) {
+	n, err := s.TCPConn.Read(p)
+	s.countRead(n)
+	return n, err
+}
+
+func (s *socket) countRead(n int) {
+	s.read.Add(int64(n))
+	s.counts.read.Add(int64(n))
+}
+
+func (s *socket) countWritten(n int) {
+	s.written.Add(int64(n))
+	s.counts.written.Add(int64(n))
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	s.writing.Store(true)
+	defer s.writing.Store(false)
+	if s.hurried.Load() {
+		_ = s.SetWriteDeadline(time.Now().Add(patience))
+	}
+	n, err := s.TCPConn.Write(p)
+	s.countWritten(n)
+	if err != nil && errors.Is(err, syscall.ECONNRESET) {
+		s.wasReset.Store(true)
+	}
+	return n, err
+}
+
+// hurry bounds every write from now on, the one in progress too.
+func (s *socket) hurry() {
+	s.hurried.Store(true)
+	_ = s.SetWriteDeadline(time.Now().Add(patience))
+}
+
+// endingOf tells what the peer did, from the error that ended our reading.
+func (s *socket) endingOf(err error) ending {
+	if !errors.Is(err, io.EOF) {
+		return rst
+	}
+	// The kernel reports a reset once. If a write got that report, reads see a
+	// plain end, so a write in progress is given a moment to come back with it.
+	for wait := 20 * time.Microsecond; s.writing.Load() && wait < 20*time.Millisecond; wait *= 2 {
+		time.Sleep(wait)
+	}
+	if s.wasReset.Load() {
+		return rst
+	}
+	return fin
+}
+
+func (s *socket) reset() {
+	_ = s.SetLinger(0)
+	_ = s.Close()
+}
+
+// linger reads until the peer closes. A close with data unread would send an
+// RST, which may overtake what the peer has yet to read.
+func (s *socket) linger() {
+	_ = s.SetReadDeadline(time.Now().Add(time.Second))
+	_, _ = io.CopyN(io.Discard, s.TCPConn, 1<<20)
+}
+
+func timedOut(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
+
+const bufferSize = 256 << 10
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
+// copyAll hands what src gives to write, until either fails. While src is
+// quiet it holds only a small buffer.
+func copyAll(write func([]byte) error, src io.Reader) (readErr, writeErr error) {
+	small := make([]byte, 2<<10)
+	var large *[bufferSize]byte
+	for buffer := small; readErr == nil && writeErr == nil; {
+		var n int
+		if n, readErr = src.Read(buffer); n > 0 {
+			writeErr = write(buffer[:n])
+		}
+		switch busy := n >= len(small); {
+		case busy && large == nil:
+			large = buffers.Get().(*[bufferSize]byte)
+			buffer = large[:]
+		case !busy && large != nil:
+			buffers.Put(large)
+			buffer, large = small, nil
+		}
+	}
+	return readErr, writeErr
+}

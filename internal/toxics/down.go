@@ -1,0 +1,4 @@
+package toxics
+
+// Down makes the link stop listening.
+type Down struct{ alwaysValid }

@@ -1,0 +1,98 @@
+package toxics
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+)
+
+// Fault is one thing going wrong on a link.
+type Fault struct {
+	Pos   conf.Pos
+	Link  string `key:"link,required" doc:"The link to break"`
+	Match *Match `key:"match" doc:"Only requests like this one, as in GET /registry/*/peers"`
+	Trigger
+	Optional bool `key:"optional" doc:"The case stays valid if this fault never fires"`
+
+	Kind   Kind
+	Effect Effect
+}
+
+// New returns a fault of the kind that e belongs to.
+func New(link string, e Effect) Fault {
+	i := slices.IndexFunc(Kinds, func(k Kind) bool { return reflect.TypeOf(k.New()) == reflect.TypeOf(e) })
+	return Fault{Link: link, Kind: Kinds[i], Effect: e}
+}
+
+// DecodeNode implements conf.Decodable.
+func (f *Fault) DecodeNode(d conf.Decoder, n *conf.Node) error {
+	if n.Kind != conf.Map {
+		return fmt.Errorf("want a fault such as {link: api, status: 503}, not %s", n.Kind)
+	}
+	common, kinds := n.Split(conf.KeysOf[Fault]()...)
+	for _, p := range kinds.Pairs {
+		kind, known := KindNamed(p.Key.Text)
+		switch {
+		case !known:
+			return p.Key.Pos.Wrap(conf.Unknown("fault", p.Key.Text, append(KindNames(), conf.KeysOf[Fault]()...)))
+		case f.Effect != nil:
+			return p.Key.Pos.Errorf("a fault has one kind, and this has %s and %s; write a list of two faults", f.Kind.Name, kind.Name)
+		case p.Value.Kind == conf.Null && p.Value.Text == "":
+			return p.Key.Pos.Errorf("%s has no value; write %[1]s: %s", kind.Name, kind.Example)
+		}
+		f.Kind, f.Effect = kind, kind.New()
+		if err := d.Decode(p.Value, f.Effect); err != nil {
+			return err
+		}
+	}
+	if f.Effect == nil {
+		return fmt.Errorf("this fault has no kind; add one of %s", strings.Join(KindNames(), ", "))
+	}
+	return d.DecodeFields(common, f)
+}
+
+// Validate checks the fault apart from its link.
+func (f *Fault) Validate() error {
+	switch {
+	case f.Match != nil && !f.Kind.Level.OnRequests():
+		return fmt.Errorf("%s acts on whole connections and takes no match; to slow or break some requests use delay, hang or reset", f.Kind.Name)
+	case f.Kind.Level == Listener && f.counts():
+		return fmt.Errorf("the kernel answers for %s, so it takes no count or probability; `for` limits its time", f.Kind.Name)
+	}
+	return errors.Join(f.Trigger.validate(), f.Effect.Validate())
+}
+
+// Fits checks that the fault makes sense on a link of this protocol.
+func (f *Fault) Fits(p Protocol) error {
+	if !p.Takes(f.Kind.Level) {
+		return f.Pos.Errorf("%s acts on requests, but link %q is plain TCP; write its upstream as a URL, such as http://host:port", f.Kind.Name, f.Link)
+	}
+	return nil
+}
+
+// EncodeNode implements conf.Encodable.
+func (f Fault) EncodeNode() *conf.Node {
+	where, when := conf.EncodeFields(f).Split("link", "match")
+	n := where.With(f.Kind.Name, conf.Encode(f.Effect))
+	n.Pairs = append(n.Pairs, when.Pairs...)
+	return n
+}
+
+// String writes the fault as it would stand in a file.
+func (f Fault) String() string { return f.EncodeNode().Flow() }
+
+// MarshalJSON writes the keys that a file has.
+func (f Fault) MarshalJSON() ([]byte, error) { return f.EncodeNode().MarshalJSON() }
+
+// UnmarshalJSON reads them strictly.
+func (f *Fault) UnmarshalJSON(data []byte) error {
+	n, err := conf.ParseJSON(data)
+	if err != nil {
+		return err
+	}
+	return conf.Decoder{}.Decode(n, f)
+}

@@ -1,0 +1,96 @@
+// Package toxics defines every kind of fault, and decides when one fires.
+// It touches no socket: package link carries out what is decided here.
+package toxics
+
+import "slices"
+
+// Kinds is the one table of fault kinds. Decoding, the schema, help text and
+// the docs all come from it.
+var Kinds = []Kind{
+	{"latency", Connection, "300ms", "Delays data in one direction", effect[Latency]},
+	{"bandwidth", Connection, "64KB/s", "Limits the rate in one direction; 0 holds data until cleared", effect[Bandwidth]},
+	{"slicer", Connection, "10B", "Cuts data into small packets", effect[Slicer]},
+	{"limit_data", Connection, "1KB", "Closes the connection after so many bytes", effect[LimitData]},
+	{"slow_close", Connection, "2s", "Delays the close", effect[SlowClose]},
+	{"timeout", Connection, "5s", "Drops data, then closes the connection when the time is up or the fault is cleared", effect[Timeout]},
+	{"reset_peer", Connection, "true", "Resets the connection, so long after its first byte", effect[ResetPeer]},
+	{"down", Listener, "true", "Refuses connections and closes open ones; the link keeps its port", effect[Down]},
+	{"delay", Request, "2s", "Holds the request, then forwards it", effect[Delay]},
+	{"hang", Request, "60s", "Never forwards or answers; closes when the client leaves, the time is up or the fault is cleared", effect[Hang]},
+	{"reset", Request, "true", "Sends a real RST; the upstream never sees the request", effect[Reset]},
+	{"drop_reply", Request, "true", "The upstream acts, its reply is lost, and the connection closes", effect[DropReply]},
+	{"status", HTTP, "503", "Answers with this status; the request is not forwarded", effect[Status]},
+	{"body", HTTP, "not json", "The real reply with another body", effect[Body]},
+	{"truncate", HTTP, "50%", "Cuts the reply's body and closes the connection", effect[Truncate]},
+	{"drip", HTTP, "10B/s", "Sends the reply's body slowly", effect[Drip]},
+}
+
+// Kind is one row of the table.
+type Kind struct {
+	Name    string
+	Level   Level
+	Example string // a short form
+	Doc     string
+	New     func() Effect
+}
+
+// Effect is a kind's settings. What a kind does is told by the other
+// interfaces that it implements: StreamEffect or RequestEffect.
+type Effect interface{ Validate() error }
+
+func effect[T any, P interface {
+	*T
+	Effect
+}]() Effect {
+	return P(new(T))
+}
+
+// alwaysValid is for effects whose field types say all there is to check.
+type alwaysValid struct{}
+
+// Validate implements Effect.
+func (alwaysValid) Validate() error { return nil }
+
+// KindNamed looks a kind up.
+func KindNamed(name string) (Kind, bool) {
+	i := slices.IndexFunc(Kinds, func(k Kind) bool { return k.Name == name })
+	if i < 0 {
+		return Kind{}, false
+	}
+	return Kinds[i], true
+}
+
+// KindNames lists the kinds in the table's order.
+func KindNames() []string {
+	names := make([]string, len(Kinds))
+	for i, k := range Kinds {
+		names[i] = k.Name
+	}
+	return names
+}
+
+// Level is what a kind acts on.
+type Level string
+
+// The levels.
+const (
+	Listener   Level = "listener" // the kernel answers, so the link sees nothing to count
+	Connection Level = "connection"
+	Request    Level = "request"
+	HTTP       Level = "HTTP"
+)
+
+// OnRequests reports whether faults of this level pick requests, not connections.
+func (l Level) OnRequests() bool { return l != Listener && l != Connection }
+
+// Protocol is what a link understands of its traffic.
+type Protocol string
+
+// The protocols.
+const (
+	TCP   Protocol = "tcp"
+	HTTP1 Protocol = "http"
+)
+
+// Takes reports whether faults of a level make sense on the protocol.
+func (p Protocol) Takes(l Level) bool { return !l.OnRequests() || p == HTTP1 }

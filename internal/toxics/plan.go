@@ -1,0 +1,107 @@
+package toxics
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+)
+
+// RequestEffect is a kind that acts on single requests, in any protocol that has them.
+type RequestEffect interface {
+	Effect
+	// plan adds the effect's part to p, for the fault's nth match.
+	plan(p *Plan, a *Active, n uint64)
+}
+
+// Plan is what the faults that picked one request do with it.
+type Plan struct {
+	Delays []Hold
+	// Stop is the fault that keeps the request from the upstream: Fate says how.
+	Stop    *Active
+	Fate    Fate
+	HangFor time.Duration // zero is for ever
+	Answer  Answer
+
+	Drop    *Active // loses the reply
+	Shapers []*Active
+}
+
+// Fate is what becomes of a request.
+type Fate int
+
+// The fates.
+const (
+	Forwarded Fate = iota
+	Hung
+	WasReset
+	Answered
+)
+
+// Hold is one wait before a request goes on.
+type Hold struct {
+	Fault *Active
+	For   time.Duration
+}
+
+// Answer is a reply that the link gives in the upstream's place.
+type Answer struct {
+	Status int
+	Header http.Header
+	Body   string
+}
+
+// Decide lets each fault in turn pick the request, until one stops it.
+// It returns nil if none does.
+func Decide(faults []*Active, c *Call) *Plan {
+	var p *Plan
+	for _, a := range faults {
+		if a.Baggage != "" && !journal.InScope(c.Header, a.Baggage) || !a.Match.Matches(c) {
+			continue
+		}
+		n := a.Next()
+		if !a.Fires(n) {
+			continue
+		}
+		if p == nil {
+			p = new(Plan)
+		}
+		if a.Effect.(RequestEffect).plan(p, a, n); p.Stop != nil {
+			break
+		}
+	}
+	return p
+}
+
+// Shaper is a kind that changes an HTTP reply on its way to the client.
+type Shaper interface {
+	RequestEffect
+	// Shape changes r. It calls hit if and when that makes a difference.
+	Shape(ctx context.Context, r *Reply, a *Active, hit func()) error
+}
+
+// shapesReply gives a Shaper its plan method.
+type shapesReply struct{}
+
+func (shapesReply) plan(p *Plan, a *Active, _ uint64) { p.Shapers = append(p.Shapers, a) }
+
+// Reply is an HTTP reply without its framing, which the link writes afresh.
+type Reply struct {
+	Header http.Header
+	Body   io.Reader // nil if the reply may not have one
+	Length int64     // -1 if unknown
+}
+
+// Wait pauses for d, or less if the fault is cleared. It fails only if ctx ends.
+func (l *Life) Wait(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-l.cleared:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
