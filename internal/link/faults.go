@@ -144,7 +144,8 @@ func lift(faults []*placed) error {
 		p.link.placed = slices.DeleteFunc(p.link.placed, func(other *placed) bool { return other == p })
 	}
 	err := syncLinks(faults)
-	for _, p := range faults {
+	// Last first, so that a released request finds the faults behind its delay gone.
+	for _, p := range slices.Backward(faults) {
 		p.active.Clear()
 	}
 	return err

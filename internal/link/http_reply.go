@@ -35,6 +35,9 @@ func (s httpSession) relayReplies(replies *recorder) {
 
 func (s httpSession) relayReply(ex *httpExchange, replies *recorder) error {
 	plan := ex.plan
+	if plan != nil {
+		forgetCleared(plan)
+	}
 	touched := plan != nil && (plan.Drop != nil || len(plan.Shapers) > 0)
 	reply, err := readFinalReply(ex, replies, touched)
 	if err != nil {
@@ -74,11 +77,15 @@ func (s httpSession) relayReply(ex *httpExchange, replies *recorder) error {
 // readFinalReply passes on 1xx replies, and reads the head of the one that follows.
 func readFinalReply(ex *httpExchange, replies *recorder, hold bool) (*http.Response, error) {
 	for {
-		if !hold {
+		// After the link's own 100 Continue, a head must wait until it is known not to be a second.
+		if !hold && !ex.request.continued {
 			replies.mode = passing
 		}
 		reply, err := http.ReadResponse(replies.Reader, ex.request.Request)
 		if err != nil || reply.StatusCode/100 != 1 || reply.StatusCode == http.StatusSwitchingProtocols {
+			if !hold {
+				replies.mode = passing
+			}
 			return reply, err
 		}
 		if reply.StatusCode == http.StatusContinue && ex.request.continued {

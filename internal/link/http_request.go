@@ -46,6 +46,7 @@ func (s httpSession) relayRequests() {
 		}
 		switch {
 		case errors.Is(err, errHungUp):
+			s.halfDone() // the close that is queued is lost if the client has gone
 			return
 		case err != nil || s.requests.writeErr != nil:
 			s.endRequests(notHTTP(err))
@@ -199,9 +200,6 @@ func (s httpSession) answer(ex *httpExchange) error {
 	}
 	if err != nil || closing {
 		s.hangUp(journal.Done)
-		if err != nil {
-			s.halfDone()
-		}
 		return errHungUp
 	}
 	return nil

@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
@@ -14,18 +15,41 @@ func hit(record *journal.Record, fault *toxics.Active) {
 	record.Blame(fault.Kind.Name)
 }
 
+func isCleared(fault *toxics.Active) bool {
+	select {
+	case <-fault.Cleared():
+		return true
+	default:
+		return false
+	}
+}
+
+// forgetCleared takes out of a plan the faults that were cleared while its request waited.
+func forgetCleared(plan *toxics.Plan) {
+	if plan.Stop != nil && isCleared(plan.Stop) {
+		plan.Stop, plan.Fate = nil, toxics.Forwarded
+	}
+	if plan.Drop != nil && isCleared(plan.Drop) {
+		plan.Drop = nil
+	}
+	plan.Shapers = slices.DeleteFunc(plan.Shapers, isCleared)
+}
+
 // obstruct carries out the part of a plan that comes before forwarding, the
 // same for every protocol. It returns how the exchange is to end, or "" if the
 // request goes on to be forwarded or answered. A hang calls watchClient for a
 // channel that closes when the client leaves.
 func obstruct(ctx context.Context, plan *toxics.Plan, record *journal.Record, watchClient func() <-chan struct{}) journal.End {
 	for _, delay := range plan.Delays {
+		if isCleared(delay.Fault) {
+			continue
+		}
 		hit(record, delay.Fault)
 		if delay.Fault.Wait(ctx, delay.For) != nil {
 			return journal.ClientLeft
 		}
 	}
-	if plan.Stop != nil {
+	if forgetCleared(plan); plan.Stop != nil {
 		hit(record, plan.Stop)
 	}
 	switch plan.Fate {

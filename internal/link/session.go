@@ -74,7 +74,7 @@ func (s *session[T]) connect(ex *exchange[T]) bool {
 	}
 	upstream := s.dial()
 	if upstream == nil {
-		s.failPending(journal.Unreachable)
+		s.failPending(s.blameEnd(journal.Unreachable))
 		return false
 	}
 	s.attach(upstream)
@@ -114,8 +114,9 @@ func (s *session[T]) next(replies *recorder) *exchange[T] {
 		s.upstream = nil
 		return nil
 	}
+	explained := s.opaque
 	s.state.Unlock()
-	if err == nil {
+	if err == nil && !explained {
 		s.note("the upstream sent bytes that answer no request; passed on as they are")
 	}
 	s.endReplies(replies)

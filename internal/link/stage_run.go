@@ -113,7 +113,7 @@ func (s *stage) pipe(start stageView, previous *toxiproxy.ToxicStub) *toxiproxy.
 			interrupt = stub.Interrupt
 		case v.head != nil:
 			feed, size = in, len(v.head.Data)
-			if start.spec.Acts == toxics.OnData {
+			if start.spec.Acts == toxics.OnData && size > start.spec.Spares {
 				s.hit(start.fault)
 			}
 		case v.ending != unended && given == unended:

@@ -26,7 +26,7 @@ type Life struct {
 // Activate readies f. Its choices depend on the seed and on f alone.
 func Activate(f Fault, seed uint64) *Active {
 	h := fnv.New64a()
-	fmt.Fprint(h, seed, f.Link, f.Kind.Name, conf.Encode(f.Effect).JSON())
+	fmt.Fprint(h, seed, f.Link, f.Kind.Name, f.Match, conf.Encode(f.Effect).JSON())
 	return &Active{Fault: f, Life: &Life{cleared: make(chan struct{})}, seed: h.Sum64()}
 }
 

@@ -21,5 +21,6 @@ func (l *Latency) Validate() error {
 
 // Stage implements StreamEffect.
 func (l *Latency) Stage() Stage {
-	return Stage{Toxic: &toxiproxy.LatencyToxic{Latency: l.Latency.Milliseconds(), Jitter: l.Jitter.Milliseconds()}, Buffered: true}
+	toxic := &toxiproxy.LatencyToxic{Latency: l.Latency.Milliseconds(), Jitter: l.Jitter.Milliseconds()}
+	return Stage{Toxic: toxic, Buffered: true, Acts: OnData.when(l.Latency+l.Jitter > 0)}
 }

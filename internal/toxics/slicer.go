@@ -30,5 +30,9 @@ func (s *Slicer) Validate() error {
 
 // Stage implements StreamEffect.
 func (s *Slicer) Stage() Stage {
-	return Stage{Toxic: &toxiproxy.SlicerToxic{AverageSize: int(s.AverageSize), SizeVariation: int(s.SizeVariation), Delay: int(s.Delay.Microseconds())}}
+	stage := Stage{Toxic: &toxiproxy.SlicerToxic{AverageSize: int(s.AverageSize), SizeVariation: int(s.SizeVariation), Delay: int(s.Delay.Microseconds())}}
+	if s.Delay == 0 {
+		stage.Spares = int(s.AverageSize + s.SizeVariation)
+	}
+	return stage
 }

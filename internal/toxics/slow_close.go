@@ -17,5 +17,5 @@ func (s *SlowClose) Validate() error { return checkTime("delay", s.Delay, time.M
 
 // Stage implements StreamEffect.
 func (s *SlowClose) Stage() Stage {
-	return Stage{Toxic: &toxiproxy.SlowCloseToxic{Delay: s.Delay.Milliseconds()}, Acts: OnClose}
+	return Stage{Toxic: &toxiproxy.SlowCloseToxic{Delay: s.Delay.Milliseconds()}, Acts: OnClose.when(s.Delay > 0)}
 }

@@ -30,6 +30,8 @@ type Stage struct {
 	Buffered bool
 	// Acts says what counts as a hit.
 	Acts Acts
+	// Spares is the size up to which a chunk passes as it came, and so is no hit.
+	Spares int
 }
 
 // Acts is the moment at which a toxic has made a difference.
@@ -40,7 +42,16 @@ const (
 	OnData Acts = iota
 	OnClose
 	OnCut
+	never
 )
+
+// when is a, unless the toxic is set to do nothing.
+func (a Acts) when(effective bool) Acts {
+	if effective {
+		return a
+	}
+	return never
+}
 
 // Direction is the way that bytes flow on a link.
 type Direction string
