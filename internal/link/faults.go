@@ -69,7 +69,7 @@ func (h *Hub) check(s *scope, f *toxics.Fault) error {
 	if err := cmp.Or(f.Validate(), f.Fits(l.config.Protocol())); err != nil {
 		return refusal{err, ErrInvalid}
 	}
-	if s != nil && s.baggage && !(f.Kind.Level.OnRequests() && l.config.Protocol().Takes(toxics.HTTP)) {
+	if s != nil && s.baggage && (!f.Kind.Level.OnRequests() || !l.config.Protocol().Takes(toxics.HTTP)) {
 		return refuse(ErrInvalid, "%s on link %q would hit everyone's traffic; a scope limited by baggage takes only request faults on HTTP links", f.Kind.Name, f.Link)
 	}
 	return nil

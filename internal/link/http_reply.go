@@ -144,7 +144,7 @@ func (s httpSession) sendBody(ex *httpExchange, body io.Reader, chunked bool, or
 		}
 		return s.down.write(data)
 	}, body)
-	if readErr != io.EOF || writeErr != nil {
+	if !errors.Is(readErr, io.EOF) || writeErr != nil {
 		return readErr, writeErr
 	}
 	if chunked {

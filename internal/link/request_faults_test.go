@@ -300,3 +300,13 @@ func TestABaggageScopeTouchesOnlyItsOwnRequests(t *testing.T) {
 	assert.EqualValues(t, 1, closed.Faults[0].Hits)
 	client.tell(server, scoped)
 }
+
+func TestACloseThatEndsAReplyIsNotAnIdleClose(t *testing.T) {
+	r, id, client, server := faulted(t, "delay: 1h, match: /bad")
+	client.send(getRoot + getBad)
+	server.expect(getRoot)
+	r.awaitHit(id)
+	server.tell(client, "HTTP/1.1 200 OK\r\n\r\nuntil the close")
+	server.halfClose()
+	client.expectFIN()
+}

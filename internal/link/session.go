@@ -101,13 +101,14 @@ func (s *session[T]) awaitReplies() {
 // next waits for the upstream to send, and returns the exchange that it
 // answers. It returns nil when there is nothing more for the caller to do.
 func (s *session[T]) next(replies *recorder) *exchange[T] {
+	idle := !replies.failed() // or else the close has marked the last reply's end, and the client needs it
 	_, err := replies.Peek(1)
 	s.state.Lock()
 	if len(s.pending) > 0 && err == nil {
 		defer s.state.Unlock()
 		return s.pending[0]
 	}
-	if len(s.pending) == 0 && s.held {
+	if len(s.pending) == 0 && s.held && idle {
 		// An idle close must not cut a held request short: forwarding it will dial again.
 		defer s.state.Unlock()
 		_ = s.upstream.Close()

@@ -63,7 +63,7 @@ func (f *Fault) Validate() error {
 	case f.Kind.Level == Listener && f.counts():
 		return fmt.Errorf("the kernel answers for %s, so it takes no count or probability; `for` limits its time", f.Kind.Name)
 	}
-	return errors.Join(f.Trigger.validate(), f.Effect.Validate())
+	return errors.Join(f.validate(), f.Effect.Validate())
 }
 
 // Fits checks that the fault makes sense on a link of this protocol.
