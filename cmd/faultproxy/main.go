@@ -1,0 +1,80 @@
+// Command faultproxy breaks a service's dependencies on purpose, and judges
+// what the service then tells people.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/report"
+)
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
+	err := rootCommand().Run(ctx, os.Args)
+	if verdict, ok := errors.AsType[verdictError](err); ok {
+		return report.Verdict(verdict).ExitCode()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, report.Printable(err.Error()))
+		return report.Invalid.ExitCode()
+	}
+	return 0
+}
+
+// verdictError carries an exit code whose reasons have been printed already.
+type verdictError report.Verdict
+
+func (v verdictError) Error() string { return string(v) }
+
+func rootCommand() *cli.Command {
+	root := &cli.Command{
+		Name:  "faultproxy",
+		Usage: "break a service's dependencies on purpose, and judge what it then tells people",
+		Description: "Exit codes: 0 everything held; 1 the system under test failed a check;\n" +
+			"2 no judgement was possible.",
+		EnableShellCompletion: true,
+		Commands:              []*cli.Command{runCommand()},
+		ExitErrHandler:        func(context.Context, *cli.Command, error) {},
+		Action: func(_ context.Context, cmd *cli.Command) error {
+			if cmd.Args().Present() {
+				var names []string
+				for _, sub := range cmd.VisibleCommands() {
+					names = append(names, sub.Name)
+				}
+				return conf.Unknown("command", cmd.Args().First(), names)
+			}
+			return errors.Join(cli.ShowRootCommandHelp(cmd), verdictError(report.Invalid))
+		},
+	}
+	for _, cmd := range append(root.Commands, root) {
+		cmd.DisableSliceFlagSeparator = true // a name or a URL may hold a comma
+		cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error {
+			return fmt.Errorf("%w; see %s --help", err, cmd.FullName())
+		}
+	}
+	return root
+}
+
+func seedFlag() cli.Flag {
+	return &cli.Int64Flag{Name: "seed", Usage: "make the same random choices as the run that printed this `NUMBER`", DefaultText: "random", Config: cli.IntegerConfig{Base: 10}}
+}
+
+func seedOf(cmd *cli.Command) uint64 {
+	if cmd.IsSet("seed") {
+		return uint64(cmd.Int64("seed"))
+	}
+	return rand.Uint64N(1e9)
+}

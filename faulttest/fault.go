@@ -1,0 +1,98 @@
+package faulttest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// Fault is one thing going wrong. Each method returns a changed copy, and a
+// mistake fails the test that injects it.
+type Fault struct {
+	spec toxics.Fault
+	err  error
+}
+
+func fault(e toxics.Effect) Fault { return Fault{spec: toxics.New("", e)} }
+
+func (f Fault) String() string { return f.spec.String() }
+
+// On limits a request fault to requests like "GET /registry/*/peers".
+func (f Fault) On(match string) Fault {
+	m, err := toxics.ParseMatch(match)
+	if f.err = cmp.Or(f.err, err); err == nil {
+		if f.spec.Match != nil {
+			m.Headers = f.spec.Match.Headers
+		}
+		f.spec.Match = m
+	}
+	return f
+}
+
+// OnHeader limits a request fault to requests with this header; * stands for any text.
+func (f Fault) OnHeader(name, value string) Fault {
+	var m toxics.Match
+	if f.spec.Match != nil {
+		m = *f.spec.Match
+	}
+	m.Headers = with(m.Headers, name, value)
+	f.spec.Match = &m
+	return f
+}
+
+func with(old map[string]string, name, value string) map[string]string {
+	changed := map[string]string{}
+	maps.Copy(changed, old)
+	changed[name] = value
+	return changed
+}
+
+// First fires on the first n matches only.
+func (f Fault) First(n int) Fault { f.spec.First = &n; return f }
+
+// After lets n matches pass first.
+func (f Fault) After(n int) Fault { f.spec.After = n; return f }
+
+// Every fires on each nth match.
+func (f Fault) Every(n int) Fault { f.spec.Every = &n; return f }
+
+// Probability fires with this chance, from 0 to 1.
+func (f Fault) Probability(p float64) Fault { f.spec.Probability = &p; return f }
+
+// For clears the fault after d.
+func (f Fault) For(d time.Duration) Fault { f.spec.For = &d; return f }
+
+// Optional lets the test pass even if the fault never fires.
+func (f Fault) Optional() Fault { f.spec.Optional = true; return f }
+
+// setting changes one key of the kind's long form, on a copy.
+func (f Fault) setting(method, key string, value func(old *conf.Node) *conf.Node) Fault {
+	long := conf.EncodeFields(f.spec.Effect)
+	f.spec.Effect = f.spec.Kind.New()
+	if err := (conf.Decoder{}).Decode(long.With(key, value(long.Get(key))), f.spec.Effect); err != nil && f.err == nil {
+		f.err = fmt.Errorf("%s on a %s fault: %w", method, f.spec.Kind.Name, err)
+	}
+	return f
+}
+
+func (f Fault) set(method, key, text string) Fault {
+	return f.setting(method, key, func(*conf.Node) *conf.Node { return conf.String(text) })
+}
+
+// Upstream turns a connection fault on the bytes that go to the upstream, not those that come from it.
+func (f Fault) Upstream() Fault { return f.set("Upstream", "stream", string(toxics.Upstream)) }
+
+// Jitter varies a Latency by up to d either way.
+func (f Fault) Jitter(d time.Duration) Fault { return f.set("Jitter", "jitter", d.String()) }
+
+// WithHeader adds a header to a Status.
+func (f Fault) WithHeader(name, value string) Fault {
+	return f.setting("WithHeader", "headers", func(old *conf.Node) *conf.Node { return old.With(name, conf.String(value)) })
+}
+
+// WithBody gives a Status its body.
+func (f Fault) WithBody(body string) Fault { return f.set("WithBody", "body", body) }

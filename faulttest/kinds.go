@@ -1,0 +1,72 @@
+package faulttest
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// Latency delays the bytes of a connection, by whole milliseconds.
+func Latency(d time.Duration) Fault { return fault(&toxics.Latency{Latency: d}) }
+
+// Bandwidth limits each connection's rate. Zero holds data until the fault is cleared.
+func Bandwidth(bytesPerSecond int64) Fault {
+	return fault(&toxics.Bandwidth{Rate: conf.Rate(bytesPerSecond)})
+}
+
+// Slicer cuts data into packets of about size bytes, with a pause after each.
+func Slicer(size, variation int64, pause time.Duration) Fault {
+	return fault(&toxics.Slicer{AverageSize: conf.Size(size), SizeVariation: conf.Size(variation), Delay: pause})
+}
+
+// LimitData closes a connection after so many bytes.
+func LimitData(bytes int64) Fault { return fault(&toxics.LimitData{Bytes: conf.Size(bytes)}) }
+
+// SlowClose delays a connection's close.
+func SlowClose(d time.Duration) Fault { return fault(&toxics.SlowClose{Delay: d}) }
+
+// Timeout drops a connection's data and closes it after d; zero is never.
+func Timeout(d time.Duration) Fault { return fault(&toxics.Timeout{Timeout: d}) }
+
+// ResetPeer resets a connection d after its first byte.
+func ResetPeer(d time.Duration) Fault { return fault(&toxics.ResetPeer{Timeout: d}) }
+
+// Down refuses connections and closes open ones. The kernel does the refusing,
+// so a Go test cannot be told that it never fired.
+func Down() Fault { return fault(&toxics.Down{}) }
+
+// Delay holds a request, then forwards it.
+func Delay(d time.Duration) Fault { return fault(&toxics.Delay{Delay: d}) }
+
+// DelayBetween holds each request for a log-normal time with this median and 99th percentile.
+func DelayBetween(p50, p99 time.Duration) Fault { return fault(&toxics.Delay{P50: p50, P99: p99}) }
+
+// Hang neither forwards nor answers a request, until its client leaves or d is up; zero is never.
+func Hang(d time.Duration) Fault { return fault(&toxics.Hang{Timeout: d}) }
+
+// Reset answers a request with an RST. The upstream never sees it.
+func Reset() Fault { return fault(&toxics.Reset{}) }
+
+// DropReply lets the upstream act, loses its reply, and closes the connection.
+func DropReply() Fault { return fault(&toxics.DropReply{}) }
+
+// Status answers a request with this status, and does not forward it.
+func Status(code int) Fault { return fault(&toxics.Status{Code: code}) }
+
+// Body replaces the body of the real reply.
+func Body(text string) Fault { return fault(&toxics.Body{Text: toxics.Payload(text)}) }
+
+// Truncate cuts a reply's body after so many bytes, and closes the connection.
+func Truncate(bytes int64) Fault {
+	return fault(&toxics.Truncate{}).set("Truncate", "at", fmt.Sprint(bytes, "B"))
+}
+
+// TruncatePercent cuts a reply's body after this share of it, and closes the connection.
+func TruncatePercent(percent float64) Fault {
+	return fault(&toxics.Truncate{}).set("TruncatePercent", "at", fmt.Sprint(percent, "%"))
+}
+
+// Drip sends a reply's body slowly.
+func Drip(bytesPerSecond int64) Fault { return fault(&toxics.Drip{Rate: conf.Rate(bytesPerSecond)}) }

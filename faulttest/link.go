@@ -1,0 +1,168 @@
+package faulttest
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/secret"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// Link is an address in front of an upstream, where faults can be injected.
+type Link struct {
+	view      view
+	name      string
+	url, addr string
+}
+
+// NewLink opens a link in this process until t ends. An upstream such as
+// http://127.0.0.1:8080 makes it understand requests; host:port is plain TCP.
+func NewLink(t testing.TB, upstream string, opts ...Option) *Link {
+	t.Helper()
+	var config link.Config
+	must(t, config.Upstream.UnmarshalText([]byte(upstream)))
+	hub := link.NewHub(gather(t, opts).seed, journal.New(journal.DefaultSize))
+	t.Cleanup(hub.Close)
+	status, err := hub.Open("link", config)
+	must(t, err)
+	return &Link{newView(t, hub, secret.InURLs), status.Name, status.URL, status.Listen}
+}
+
+// URL is the upstream's URL with the link's address in it.
+func (l *Link) URL() string { return l.url }
+
+// Addr is the link's host:port.
+func (l *Link) Addr() string { return l.addr }
+
+// Inject puts faults on the link, in order, until t ends. t fails if one never fired.
+func (l *Link) Inject(t testing.TB, faults ...Fault) *Injection {
+	t.Helper()
+	if len(faults) == 0 {
+		t.Fatal("Inject was given no fault")
+	}
+	specs := make([]toxics.Fault, len(faults))
+	for i, f := range faults {
+		must(t, f.err)
+		specs[i] = f.spec
+		specs[i].Link = l.name
+	}
+	return l.view.inject(t, specs)
+}
+
+// Call is a request that crossed a link. Credentials in it are masked.
+type Call struct {
+	Method   string
+	Target   string // the path and query
+	Header   http.Header
+	Start    time.Time
+	Duration time.Duration
+	// Forwarded is how many times the upstream was sent the request.
+	Forwarded int
+	// Status is what the client was sent, or 0.
+	Status int
+	// Faults names the kinds that touched the request.
+	Faults []string
+	// End is "done", "client_left", "upstream_closed", "upstream_reset",
+	// "unreachable", "cut" or "reset"; or "" while the request is open.
+	End string
+}
+
+// Calls returns the requests that match, such as "GET /registry/*/peers",
+// oldest first. An empty match selects all. It fails the test rather than
+// return a list that may be incomplete.
+func (l *Link) Calls(match string) []Call {
+	t := l.view.t
+	t.Helper()
+	var m *toxics.Match
+	if match != "" {
+		var err error
+		m, err = toxics.ParseMatch(match)
+		must(t, err)
+		must(t, replay.CheckJournalMatch(m))
+	}
+	wire, err := l.view.window.Wire()
+	must(t, err)
+	if why := wire.Blind(l.name); why != "" {
+		t.Fatal(why)
+	}
+	if l.view.window.Link(l.name).Protocol == toxics.TCP {
+		t.Fatal("a plain TCP link sees no requests; give its upstream as a URL")
+	}
+	calls := []Call{}
+	for _, e := range replay.Calls(wire.Entries, l.name, m) {
+		calls = append(calls, Call{e.Method, e.Target, e.Header, e.Start, e.Duration(), e.Forwarded, e.Status, e.Faults, string(e.End)})
+	}
+	return calls
+}
+
+// view is one test's view of a set of links.
+type view struct {
+	t       testing.TB
+	network link.Network
+	window  *replay.Window
+	hide    func(string) string
+}
+
+func newView(t testing.TB, network link.Network, hide func(string) string) view {
+	t.Helper()
+	window, err := replay.WatchLinks(network)
+	must(t, err)
+	return view{t, network, window, hide}
+}
+
+// Injection is faults that are in place.
+type Injection struct{ clear func() }
+
+// Clear ends the faults before the test does.
+func (in *Injection) Clear() { in.clear() }
+
+func (v view) inject(t testing.TB, faults []toxics.Fault) *Injection {
+	t.Helper()
+	window, err := replay.WatchLinks(v.network)
+	must(t, err)
+	injection := replay.NewInjection(v.network)
+	clear := sync.OnceFunc(func() {
+		if err := injection.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	t.Cleanup(func() {
+		t.Helper()
+		if clear(); !t.Skipped() {
+			v.judge(t, injection, window, faults)
+		}
+	})
+	must(t, injection.Add(faults))
+	return &Injection{clear}
+}
+
+func (v view) judge(t testing.TB, injection *replay.Injection, window *replay.Window, faults []toxics.Fault) {
+	t.Helper()
+	wire, err := window.Wire()
+	if err != nil {
+		t.Error(err)
+		return
+	}
+	// The kernel refuses unseen, and a Go test has no healthy probe to show that the link is used.
+	var links []string
+	for _, f := range faults {
+		links = append(links, f.Link)
+	}
+	for _, problem := range injection.Judge(wire, links) {
+		lines := []string{problem.Got}
+		for _, e := range wire.Entries[:min(len(wire.Entries), 20)] {
+			lines = append(lines, e.String())
+		}
+		if len(lines) == 1 {
+			lines = slices.Insert(lines, 1, "nothing crossed any link")
+		}
+		t.Error(v.hide(strings.Join(lines, "\n  ")))
+	}
+}

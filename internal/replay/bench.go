@@ -1,0 +1,104 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/topology"
+)
+
+// Session is what the cases of one run share.
+type Session struct {
+	Supervisor *service.Supervisor
+	Seed       uint64
+
+	mu     sync.Mutex
+	broken map[*topology.Topology]error
+}
+
+// Boot starts a copy of a topology and runs its setup. A topology that failed
+// to boot is not tried again.
+func (s *Session) Boot(ctx context.Context, top *topology.Topology) (*topology.Copy, error) {
+	s.mu.Lock()
+	err := s.broken[top]
+	s.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	c, err := top.Boot(ctx, s.Supervisor, s.Seed)
+	if err == nil {
+		if err = setUp(ctx, c); err == nil {
+			return c, nil
+		}
+		c.Close()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.broken == nil {
+		s.broken = map[*topology.Topology]error{}
+	}
+	s.broken[top] = err
+	return nil, err
+}
+
+func setUp(ctx context.Context, c *topology.Copy) error {
+	if c.Topology.Setup == nil {
+		return nil
+	}
+	s, err := newScript(&site{copy: c, vars: c.Vars("setup")})
+	if err != nil {
+		return err
+	}
+	var result report.Case
+	if result.Add(s.play(ctx, c.Topology.Setup.Each())...); len(result.Problems) == 0 {
+		c.Saved = s.vars.Saved
+		return nil
+	}
+	err = s.record(ctx, &result, nil)
+	result.Clean(c.Secrets.Hide)
+	return errors.Join(fmt.Errorf("the setup failed:\n%s", result.Explain()), err)
+}
+
+// Bench is one worker's place. It holds one copy of a topology at a time.
+type Bench struct {
+	session *Session
+	copy    *topology.Copy
+}
+
+// Copy returns the bench's copy of top, booting one if need be.
+func (b *Bench) Copy(ctx context.Context, top *topology.Topology) (_ *topology.Copy, err error) {
+	if b.copy == nil || b.copy.Topology != top {
+		b.Discard()
+		b.copy, err = b.session.Boot(ctx, top)
+	}
+	return b.copy, err
+}
+
+// Discard takes the copy down, so that the next user gets a fresh one.
+func (b *Bench) Discard() {
+	if b.copy != nil {
+		b.copy.Close()
+		b.copy = nil
+	}
+}
+
+// Each does tasks 0 to n-1 in order, on up to jobs benches at once, until ctx ends.
+func (s *Session) Each(ctx context.Context, jobs, n int, do func(b *Bench, i int)) {
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(jobs, n) {
+		workers.Go(func() {
+			b := &Bench{session: s}
+			defer b.Discard()
+			for i := int(next.Add(1)) - 1; i < n && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+				do(b, i)
+			}
+		})
+	}
+	workers.Wait()
+}

@@ -1,0 +1,196 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/secret"
+	"github.com/faultproxy/faultproxy/internal/topology"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// Checks is what must hold after a step. Every check that is set must.
+type Checks struct {
+	Status  []Code            `key:"status" doc:"The reply's status: 404, 5xx, or a list to choose from"`
+	Exit    []Code            `key:"exit" doc:"The command's exit code: 1, nonzero, or a list to choose from"`
+	Headers map[string]string `key:"headers" doc:"Headers of the reply, and their exact values"`
+	Error   Text              `key:"error" doc:"The request itself failed, or the step timed out, with this text"`
+	Within  *time.Duration    `key:"within" doc:"The step took no longer than this"`
+	TextChecks
+	JSON  conf.PathValues       `key:"json" doc:"JSONPath to value; types are strict"`
+	Logs  map[string]TextChecks `key:"logs" doc:"What each service printed during the case"`
+	Calls []CallCheck           `key:"calls" doc:"The requests that crossed a link during the case"`
+
+	node *conf.Node
+}
+
+// TextChecks are the checks on any text.
+type TextChecks struct {
+	Contains []Text    `key:"contains" doc:"Text that must be there"`
+	Lacks    []Text    `key:"lacks" doc:"Text that must not"`
+	Matches  []Pattern `key:"matches" doc:"Regular expressions that must match"`
+}
+
+// CallCheck counts requests, or the connections of a plain TCP link.
+type CallCheck struct {
+	Pos     conf.Pos
+	Link    string         `key:"link,required" doc:"The link"`
+	Match   *toxics.Match  `key:"match" doc:"Only requests like this one"`
+	Count   *int           `key:"count" doc:"Exactly this many"`
+	AtLeast *int           `key:"at_least" doc:"This many or more"`
+	AtMost  *int           `key:"at_most" doc:"This many or fewer"`
+	MinGap  *time.Duration `key:"min_gap" doc:"At least two, and this long from the start of each to the start of the next"`
+
+	connections bool
+}
+
+// Text is text to look for. It cannot be empty, since that is found everywhere.
+type Text string
+
+// Validate implements conf.Validator.
+func (t *Text) Validate() error {
+	if *t == "" {
+		return errors.New("this text is empty, so it would check nothing")
+	}
+	return nil
+}
+
+// Pattern is a regular expression in which the values of variables match literally.
+type Pattern struct{ *regexp.Regexp }
+
+// DecodeNode implements conf.Decodable.
+func (p *Pattern) DecodeNode(d conf.Decoder, n *conf.Node) error {
+	text, err := conf.Decoder{}.Text(n)
+	if err == nil {
+		text, err = d.Expand(text, regexp.QuoteMeta)
+	}
+	if err == nil {
+		err = (*Text)(&text).Validate()
+	}
+	if err == nil {
+		p.Regexp, err = regexp.Compile(text)
+	}
+	return err
+}
+
+// Code is a status or an exit code: a number, a class such as 5xx, or nonzero.
+type Code string
+
+var codeForm = regexp.MustCompile(`^(0|[1-9]\d{0,9}|[1-5]xx|nonzero)$`)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (c *Code) UnmarshalText(text []byte) error {
+	if *c = Code(strings.ToLower(string(text))); !codeForm.MatchString(string(*c)) {
+		return fmt.Errorf("want a number, a class such as 5xx, or nonzero, not %q", text)
+	}
+	return nil
+}
+
+func (c Code) covers(code int) bool {
+	return c == "nonzero" && code != 0 || string(c) == fmt.Sprint(code) || string(c) == fmt.Sprint(code/100, "xx")
+}
+
+// DecodeNode implements conf.Decodable.
+func (c *Checks) DecodeNode(d conf.Decoder, n *conf.Node) error {
+	c.node = n
+	if err := d.DecodeFields(n, c); err != nil {
+		return err
+	}
+	if own, _ := n.Split(conf.KeysOf[Checks]()...); len(own.Pairs) == 0 {
+		return errors.New("this checks nothing")
+	}
+	return refuseEmpty(n, map[string]bool{"json": true})
+}
+
+// refuseEmpty finds an empty list or map, which would be a check that cannot fail.
+func refuseEmpty(n *conf.Node, opaque map[string]bool) error {
+	for _, p := range n.Pairs {
+		if p.Value.Kind > conf.Scalar && len(p.Value.Items)+len(p.Value.Pairs) == 0 && !opaque[p.Key.Text] {
+			return p.Key.Pos.Errorf("%s is empty, so it checks nothing", p.Key.Text)
+		}
+		if !opaque[p.Key.Text] {
+			if err := refuseEmpty(p.Value, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Validate implements conf.Validator.
+func (c *CallCheck) Validate() error {
+	if c.Count == nil && c.AtMost == nil && c.MinGap == nil && (c.AtLeast == nil || *c.AtLeast == 0) {
+		return errors.New("this checks nothing; add count, at_least, at_most or min_gap")
+	}
+	return CheckJournalMatch(c.Match)
+}
+
+// CheckJournalMatch refuses a match on what the journal does not keep, which would never find anything.
+func CheckJournalMatch(m *toxics.Match) error {
+	if m == nil {
+		return nil
+	}
+	if m.JSON != nil {
+		return errors.New("the journal keeps no bodies, so calls cannot be matched by json")
+	}
+	for _, values := range []map[string]string{m.Headers, m.Query} {
+		for name, value := range values {
+			if value != "*" && secret.Named(name) {
+				return fmt.Errorf(`the journal masks %s, so calls cannot be matched by its value; "*" matches a call that has it`, name)
+			}
+		}
+	}
+	return nil
+}
+
+// onWire are the checks that need no output.
+var onWire = []string{"logs", "calls"}
+
+// fit refuses checks that the step could never give evidence for.
+func (c *Checks) fit(step *Step, top *topology.Copy) error {
+	for _, p := range c.node.Pairs {
+		switch key := p.Key.Text; {
+		case !step.hasOutput() && !slices.Contains(onWire, key):
+			return p.Key.Pos.Errorf("%s has no output, so only logs and calls can be checked after it", step.verb)
+		case step.Run != nil && (key == "status" || key == "headers"):
+			return p.Key.Pos.Errorf("a command has no %s; check its exit", key)
+		case step.HTTP != nil && key == "exit":
+			return p.Key.Pos.Errorf("a request has no exit code; check its status")
+		}
+	}
+	for name := range c.Logs {
+		if _, err := top.Service(name); err != nil {
+			return c.at("logs").Wrap(err)
+		}
+	}
+	for i := range c.Calls {
+		call := &c.Calls[i]
+		protocol, err := top.Protocol(call.Link)
+		if call.connections = protocol == toxics.TCP; call.connections && call.Match != nil {
+			err = fmt.Errorf("link %q is plain TCP, so it has connections to count but no requests to match", call.Link)
+		}
+		if err != nil {
+			return call.Pos.Wrap(err)
+		}
+	}
+	return nil
+}
+
+func (c *Checks) at(key string) conf.Pos {
+	for _, p := range c.node.Pairs {
+		if p.Key.Text == key {
+			return p.Key.Pos
+		}
+	}
+	return c.node.Pos
+}
+
+func (c *Checks) needsOutput() bool {
+	_, rest := c.node.Split(onWire...)
+	return len(rest.Pairs) > 0
+}

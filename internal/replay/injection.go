@@ -1,0 +1,124 @@
+package replay
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// Injection is the faults of one case, in a scope of their own.
+type Injection struct {
+	network link.Network
+	scope   string
+	faults  []*injected
+}
+
+type injected struct {
+	toxics.Fault
+	id       string
+	profiles []string // of the step that injected it
+	from, to time.Time
+	hits     uint64
+}
+
+// NewInjection returns an injection with no faults yet.
+func NewInjection(network link.Network) *Injection { return &Injection{network: network} }
+
+// Add injects faults, which came from these profiles.
+func (in *Injection) Add(faults []toxics.Fault, profiles ...string) error {
+	if in.scope == "" {
+		scope, err := in.network.OpenScope(link.ScopeSpec{})
+		if err != nil {
+			return err
+		}
+		in.scope = scope.Name
+	}
+	added, err := in.network.Inject(in.scope, faults)
+	for i, status := range added {
+		in.faults = append(in.faults, &injected{Fault: faults[i], id: status.ID, profiles: profiles, from: time.Now()})
+	}
+	return err
+}
+
+func (in *Injection) active() bool {
+	return slices.ContainsFunc(in.faults, func(f *injected) bool { return f.to.IsZero() })
+}
+
+// clear ends the faults of one link or profile, or all of them.
+func (in *Injection) clear(name string) error {
+	cleared := false
+	for _, f := range in.faults {
+		if f.to.IsZero() && (name == "true" || name == "all" || name == f.Link || slices.Contains(f.profiles, name)) {
+			status, err := in.network.Clear(f.id)
+			if err != nil {
+				return err
+			}
+			f.hits, f.to, cleared = status.Hits, time.Now(), true
+		}
+	}
+	if !cleared && name != "true" && name != "all" {
+		return errors.New("there is no fault of " + name + " to clear")
+	}
+	return nil
+}
+
+// Close ends every fault. More may be added afterwards.
+func (in *Injection) Close() error {
+	if in.scope == "" {
+		return nil
+	}
+	scope, err := in.network.CloseScope(in.scope)
+	in.scope = ""
+	for _, f := range in.faults {
+		i := slices.IndexFunc(scope.Faults, func(s link.FaultStatus) bool { return s.ID == f.id })
+		switch {
+		case !f.to.IsZero():
+			continue
+		case i >= 0:
+			f.hits = scope.Faults[i].Hits
+		case err == nil:
+			err = errors.New("someone else cleared " + f.String() + " while the case ran")
+		}
+		f.to = time.Now()
+	}
+	return err
+}
+
+// Report says of each fault whether it fired. crossed names the links that a healthy probe uses.
+func (in *Injection) Report(crossed []string) []report.Fault {
+	faults := make([]report.Fault, len(in.faults))
+	for i, f := range in.faults {
+		fired := f.hits > 0 || f.Kind.Level == toxics.Listener && slices.Contains(crossed, f.Link)
+		faults[i] = report.Fault{Fault: f.String(), Hits: f.hits, Fired: fired, From: f.from, To: f.to}
+	}
+	return faults
+}
+
+// Judge makes a case invalid if a fault did not do what the case relied on.
+func (in *Injection) Judge(wire *Wire, crossed []string) (problems []report.Problem) {
+	for i, outcome := range in.Report(crossed) {
+		switch f := in.faults[i]; {
+		case f.Kind.Level.OnRequests() && slices.Contains(wire.Unparsed, f.Link):
+			problems = append(problems, invalid(f.Pos, "%s could not see every request: %s", f.Kind.Name, (&Wire{Unparsed: wire.Unparsed}).Blind(f.Link)))
+		case outcome.Fired || f.Optional:
+		case f.Kind.Level == toxics.Listener:
+			problems = append(problems, invalid(f.Pos, "%s never fired: nothing shows that link %s is used when it is up", f, f.Link))
+		default:
+			problems = append(problems, invalid(f.Pos, "%s never fired, so nothing was tested; compare it with the requests that crossed the links", f))
+		}
+	}
+	return problems
+}
+
+// invalidBecause places an error in the file where it has a place there.
+func invalidBecause(err error, at conf.Pos) report.Problem {
+	if placed, ok := errors.AsType[*conf.Error](err); ok && placed.Error() == err.Error() {
+		return invalid(placed.Pos, "%s", placed.Err)
+	}
+	return invalid(at, "%s", err)
+}

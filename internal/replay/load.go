@@ -1,0 +1,168 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/topology"
+)
+
+// Loader reads replays and their topologies. Replays that name one topology share it.
+type Loader struct {
+	Env      service.Environment
+	Topology string // a file to use in place of the nearest
+
+	topologies map[string]*topology.Topology
+}
+
+var (
+	yamlName  = regexp.MustCompile(`(?i)\.ya?ml$`)
+	notReplay = regexp.MustCompile(`(?i)^(\.|faultproxy|docker-compose|compose\.)`)
+)
+
+// Find lists the replay files that paths name: files, folders and globs.
+func Find(paths []string) ([]string, error) {
+	var files []string
+	for _, path := range paths {
+		found, err := find(path)
+		if err != nil {
+			return nil, err
+		}
+		if len(found) == 0 {
+			return nil, fmt.Errorf("%s: no replay files (*.yaml, *.yml) here", path)
+		}
+		files = append(files, found...)
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(files, func(file string) bool {
+		absolute, _ := filepath.Abs(file)
+		defer func() { seen[absolute] = true }()
+		return seen[absolute]
+	}), nil
+}
+
+func find(path string) (files []string, err error) {
+	roots := []string{path}
+	switch info, err := os.Stat(path); {
+	case err == nil && !info.IsDir():
+		return roots, nil
+	case err != nil && !strings.ContainsAny(path, "*?["):
+		return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+	case err != nil:
+		if roots, err = filepath.Glob(path); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	default:
+		roots[0] += string(filepath.Separator) // so that a link to a folder is followed
+	}
+	for _, root := range roots {
+		err = errors.Join(err, filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
+			switch {
+			case err != nil:
+				return err
+			case entry.IsDir() && file != root && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"):
+				return filepath.SkipDir
+			case !entry.IsDir() && yamlName.MatchString(file) && !notReplay.MatchString(entry.Name()):
+				files = append(files, file)
+			}
+			return nil
+		}))
+	}
+	return files, err
+}
+
+// Load reads every replay under paths, and reports the first mistake in each file.
+func (l *Loader) Load(paths []string) ([]*Replay, error) {
+	files, err := Find(paths)
+	if err != nil {
+		return nil, err
+	}
+	var replays []*Replay
+	var errs []error
+	for _, file := range files {
+		switch r, err := l.LoadFile(file); {
+		case err == nil && len(r.Cases) == 0 && len(files) > 1 && r.Probe == nil && IsTopologyName(file):
+			// A shell's glob brings the topology along.
+		case err == nil && len(r.Cases) == 0:
+			errs = append(errs, r.Pos.Errorf("there are no cases in this file; a replay needs cases or steps"))
+		case err == nil:
+			replays = append(replays, r)
+		case !slices.ContainsFunc(errs, func(other error) bool { return other.Error() == err.Error() }):
+			errs = append(errs, err)
+		}
+	}
+	return replays, errors.Join(errs...)
+}
+
+// IsTopologyName reports whether a file is named like a topology.
+func IsTopologyName(file string) bool { return strings.HasPrefix(filepath.Base(file), "faultproxy") }
+
+// LoadFile reads one replay, which may have no cases.
+func (l *Loader) LoadFile(file string) (*Replay, error) {
+	node, err := conf.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	if node.Kind != conf.Map {
+		return nil, node.Pos.Errorf("a replay is a map with a probe and cases; this file holds %s", node.Kind)
+	}
+	known := slices.Concat(conf.KeysOf[File](), conf.KeysOf[topology.File]())
+	for _, p := range node.Pairs {
+		if !slices.Contains(known, p.Key.Text) && !strings.HasPrefix(p.Key.Text, "x-") {
+			return nil, p.Key.Pos.Wrap(conf.Unknown("key", p.Key.Text, known))
+		}
+	}
+	own, rest := node.Split(conf.KeysOf[topology.File]()...)
+	top, err := l.topologyOf(own)
+	if err != nil {
+		return nil, err
+	}
+	return parse(rest, top)
+}
+
+// topologyOf finds a replay's topology, given the topology keys that the replay carries.
+func (l *Loader) topologyOf(own *conf.Node) (top *topology.Topology, err error) {
+	path := l.Topology
+	if path == "" {
+		path = topology.Nearest(filepath.Dir(own.Pos.File))
+	}
+	if whole, _ := own.Split("services", "links", "extends"); len(whole.Pairs) > 0 || path == "" {
+		top, err = topology.New(own, l.Env)
+	} else if top, err = l.LoadTopology(path); err != nil || len(own.Pairs) == 0 {
+		return top, err
+	} else {
+		top, err = top.Over(own)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return top, CheckTopology(top)
+}
+
+// LoadTopology reads a topology file, once.
+func (l *Loader) LoadTopology(path string) (*topology.Topology, error) {
+	absolute, _ := filepath.Abs(path)
+	if top := l.topologies[absolute]; top != nil {
+		return top, nil
+	}
+	top, err := topology.Load(path, l.Env)
+	if err == nil {
+		err = CheckTopology(top)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if l.topologies == nil {
+		l.topologies = map[string]*topology.Topology{}
+	}
+	l.topologies[absolute] = top
+	return top, nil
+}

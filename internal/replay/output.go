@@ -1,0 +1,186 @@
+package replay
+
+import (
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/topology"
+)
+
+const defaultTimeout = 2 * time.Minute
+
+// Output is what a user got from a request or a command.
+type Output struct {
+	Status   int // 0 unless a reply came
+	Header   http.Header
+	Exit     *service.Exit // nil unless a command ran to its end
+	Body     string        // a reply's body, or a command's standard output
+	Stderr   string
+	Error    string // the request itself failed, or time ran out
+	TimedOut bool
+	Cut      string // why the text is not whole, if it is not
+	Elapsed  time.Duration
+}
+
+// Text is the body, or standard output and then standard error.
+func (o *Output) Text() string {
+	if o.Body == "" || o.Stderr == "" || strings.HasSuffix(o.Body, "\n") {
+		return o.Body + o.Stderr
+	}
+	return o.Body + "\n" + o.Stderr
+}
+
+// Outcome is the status, the exit code or the error.
+func (o *Output) Outcome() string {
+	var parts []string
+	if o.Status != 0 {
+		parts = append(parts, fmt.Sprint("status ", o.Status))
+	}
+	if o.Exit != nil {
+		parts = append(parts, o.Exit.String())
+	}
+	if o.Error != "" {
+		parts = append(parts, "error: "+o.Error)
+	}
+	return strings.Join(parts, ", then ")
+}
+
+// Succeeded reports whether the output looks like success to a script.
+func (o *Output) Succeeded() bool {
+	return o.Error == "" && o.Status < http.StatusBadRequest && (o.Exit == nil || o.Exit.Code == 0)
+}
+
+// RequestLine is a method and a URL. The method may be left out for a GET.
+type RequestLine struct{ Method, URL string }
+
+var requestLine = regexp.MustCompile(`^(?:([A-Za-z]+) +)?(https?://.+)$`)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (r *RequestLine) UnmarshalText(text []byte) error {
+	parts := requestLine.FindStringSubmatch(strings.TrimSpace(string(text)))
+	if parts == nil {
+		return errors.New("want a method and an http(s) URL, such as GET ${api.url}/peers")
+	}
+	r.Method, r.URL = strings.ToUpper(cmp.Or(parts[1], http.MethodGet)), strings.ReplaceAll(parts[2], " ", "%20")
+	_, err := url.Parse(r.URL)
+	return errors.Unwrap(err) // the wrapper would repeat the URL, credentials and all
+}
+
+// Do carries the action out. An error means that it could not be tried at all.
+func (a *Action) Do(ctx context.Context, c *topology.Copy) (*Output, error) {
+	timeout := cmp.Or(a.Timeout, defaultTimeout)
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	out, start := new(Output), time.Now()
+	var err error
+	if a.HTTP != nil {
+		err = a.request(limited, c, out)
+	} else {
+		err = a.run(limited, c, out)
+	}
+	out.Elapsed = time.Since(start)
+	if out.Error != "" && limited.Err() != nil {
+		out.Error, out.TimedOut = "timed out after "+conf.FormatDuration(timeout), true
+	}
+	if out.Error != "" {
+		out.Cut = "it did not finish"
+	}
+	return out, cmp.Or(ctx.Err(), err)
+}
+
+var tooLong = fmt.Sprintf("it is over the limit of %d MiB", service.MaxOutput>>20)
+
+func (a *Action) run(ctx context.Context, c *topology.Copy, out *Output) error {
+	command := *a.Run
+	if command.Env == nil {
+		command.Env = c.Environ(a.Variables)
+	}
+	result, err := c.Supervisor.Run(ctx, command)
+	out.Body, out.Stderr = result.Stdout.String(), result.Stderr.String()
+	if result.Stdout.Cut || result.Stderr.Cut {
+		out.Cut = tooLong
+	}
+	switch {
+	case err == nil:
+		out.Exit = &result.Exit
+	case ctx.Err() != nil:
+		out.Error = err.Error()
+	default:
+		return fmt.Errorf("cannot run %s: %w", command, err)
+	}
+	return nil
+}
+
+func (a *Action) newRequest(ctx context.Context, c *topology.Copy) (*http.Request, error) {
+	body, header := "", http.Header{"User-Agent": {"faultproxy"}}
+	switch {
+	case a.JSON.Node != nil:
+		body = a.JSON.JSON()
+		header.Set("Content-Type", "application/json")
+	case a.Body != nil:
+		body = *a.Body
+	}
+	request, err := http.NewRequestWithContext(ctx, a.HTTP.Method, a.HTTP.URL, strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	for name, value := range a.Headers {
+		header.Set(name, value)
+		c.Secrets.Learn(name, value)
+	}
+	request.Header, request.Host = header, cmp.Or(header.Get("Host"), request.Host)
+	if user := request.URL.User; user != nil && header.Get("Authorization") == "" {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+	}
+	return request, nil
+}
+
+func (a *Action) request(ctx context.Context, c *topology.Copy, out *Output) error {
+	request, err := a.newRequest(ctx, c)
+	if err != nil {
+		return err
+	}
+	// A Transport resends only on a connection that it has used before, and this one never has.
+	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true}
+	reply, err := transport.RoundTrip(request)
+	if errors.Is(err, io.EOF) {
+		err = errors.New("the connection closed with no reply (EOF)")
+	}
+	if err != nil {
+		out.Error = err.Error()
+		return nil
+	}
+	defer reply.Body.Close()
+	out.Status, out.Header = reply.StatusCode, reply.Header
+	var body service.Capture
+	if _, err := io.Copy(&body, reply.Body); err != nil {
+		out.Error = "the body was cut short: " + err.Error()
+	}
+	if encoding := reply.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" && body.String() != "" && !body.Cut {
+		var plain service.Capture
+		unzip, err := gzip.NewReader(strings.NewReader(body.String()))
+		if err == nil {
+			_, err = io.CopyN(&plain, unzip, service.MaxOutput+1)
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
+			out.Cut = "it is encoded as " + encoding + " and cannot be read"
+		}
+		body = plain
+	}
+	if out.Body = body.String(); body.Cut {
+		out.Cut = tooLong
+	}
+	return nil
+}

@@ -1,0 +1,245 @@
+// Package replay reads replays, runs their cases, and judges the evidence.
+package replay
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/topology"
+)
+
+// File is the keys of a replay, apart from those of a topology that it may carry.
+type File struct {
+	Name     string         `key:"name" doc:"The default is the file's name"`
+	Guards   string         `key:"guards" doc:"The bug that this replay guards against"`
+	FailsOn  *conf.Node     `key:"fails_on" doc:"The variants on which it must fail, for --prove"`
+	Variant  *conf.Node     `key:"variant" doc:"The variant to run on"`
+	Probe    *conf.Node     `key:"probe" doc:"What a user does: an http or run step"`
+	Healthy  *conf.Node     `key:"healthy" doc:"What the probe shows when nothing is wrong"`
+	Recover  *time.Duration `key:"recover" doc:"How soon after a case healthy must hold again; the default is 5s"`
+	Distinct bool           `key:"distinct" doc:"No two cases, and no case and the healthy probe, may look the same"`
+	Alone    bool           `key:"alone" doc:"Run on a fresh copy of the topology, with nothing beside it"`
+	Cases    *conf.Node     `key:"cases" doc:"The cases, by name"`
+	Steps    *conf.Node     `key:"steps" doc:"In place of cases: the steps of the only case"`
+}
+
+// CaseFile is the keys of a case.
+type CaseFile struct {
+	Fault   *conf.Node `key:"fault" doc:"A fault, a profile's name, or a list of either"`
+	Expect  *conf.Node `key:"expect" doc:"What the probe must show under the fault"`
+	Steps   *conf.Node `key:"steps" doc:"The long form, in place of fault and expect"`
+	Variant *conf.Node `key:"variant" doc:"The variant to run on"`
+	SameAs  []string   `key:"same_as" doc:"Cases, or healthy, that this one may look like"`
+}
+
+// Replay is a valid replay.
+type Replay struct {
+	File
+	Pos      conf.Pos
+	Topology *topology.Topology
+	Cases    []*Case
+	FailsOn  []string
+}
+
+// Case is a valid case.
+type Case struct {
+	Replay   *Replay
+	Name     string
+	Pos      conf.Pos
+	Topology *topology.Topology
+	Steps    []*conf.Node
+	SameAs   []string
+	Profiles []string // that its steps inject
+}
+
+const healthyName = "healthy"
+
+// RecoverWithin is how soon healthy must hold again.
+func (r *Replay) RecoverWithin() time.Duration {
+	if r.Recover == nil {
+		return 5 * time.Second
+	}
+	return *r.Recover
+}
+
+func parse(node *conf.Node, top *topology.Topology) (*Replay, error) {
+	r := &Replay{Pos: node.Pos, Topology: top}
+	if err := (conf.Decoder{}).Decode(node, &r.File); err != nil {
+		return nil, err
+	}
+	r.Name = cmp.Or(r.Name, strings.TrimSuffix(filepath.Base(node.Pos.File), filepath.Ext(node.Pos.File)))
+	cases := r.File.Cases
+	switch {
+	case r.Probe != nil && r.Healthy == nil:
+		return nil, r.Probe.Pos.Errorf("a probe needs healthy: what it shows when nothing is wrong")
+	case r.Probe == nil && r.Healthy != nil:
+		return nil, r.Healthy.Pos.Errorf("healthy needs a probe to check")
+	case cases != nil && r.Steps != nil:
+		return nil, r.Steps.Pos.Errorf("a replay has cases or steps, not both")
+	case r.Steps != nil:
+		cases = cases.With(r.Name, cases.With("steps", r.Steps))
+	case cases != nil && (cases.Kind != conf.Map || len(cases.Pairs) == 0):
+		return nil, cases.Pos.Errorf("cases is a map from name to case, with at least one")
+	}
+	var err error
+	if r.Topology, err = onVariant(top, r.Variant); err != nil {
+		return nil, err
+	}
+	if err := r.checkProbe(r.Topology); err != nil {
+		return nil, err
+	}
+	for i := range cases.Keys() {
+		c, err := r.parseCase(cases.Pairs[i].Key, cases.Pairs[i].Value, cases.Keys())
+		if err != nil {
+			return nil, err
+		}
+		r.Cases = append(r.Cases, c)
+	}
+	for _, variant := range r.File.FailsOn.Each() {
+		if _, err := onVariant(r.Topology, variant); err != nil {
+			return nil, err
+		}
+		r.FailsOn = append(r.FailsOn, variant.Text)
+	}
+	return r, nil
+}
+
+func onVariant(top *topology.Topology, name *conf.Node) (*topology.Topology, error) {
+	if name == nil {
+		return top, nil
+	}
+	text, err := conf.Decoder{}.Text(name)
+	if err != nil {
+		return nil, err
+	}
+	variant, err := top.Variant(text)
+	return variant, name.Pos.Wrap(err)
+}
+
+func (r *Replay) parseCase(name, node *conf.Node, siblings []string) (*Case, error) {
+	var file CaseFile
+	if node.Kind == conf.Null {
+		return nil, name.Pos.Errorf("case %s checks nothing; give it a fault and an expect", name.Text)
+	}
+	if err := (conf.Decoder{}).Decode(node, &file); err != nil {
+		return nil, err
+	}
+	c := &Case{Replay: r, Name: name.Text, Pos: name.Pos, Steps: file.Steps.Each(), SameAs: file.SameAs}
+	if file.Steps != nil && (file.Fault != nil || file.Expect != nil) {
+		return nil, name.Pos.Errorf("a case has steps, or fault and expect; inside steps, a fault is `inject`")
+	}
+	step := func(key string, value *conf.Node) *conf.Node {
+		return (&conf.Node{Kind: conf.Map, Pos: value.Pos}).With(key, value)
+	}
+	if file.Fault != nil {
+		c.Steps = append(c.Steps, step("inject", file.Fault))
+	}
+	if file.Expect != nil {
+		c.Steps = append(c.Steps, step("expect", file.Expect).With("probe", &conf.Node{Kind: conf.Scalar, Text: "true", Pos: file.Expect.Pos}))
+	}
+	known := append(slices.Clip(siblings), healthyName)
+	for _, other := range c.SameAs {
+		if !slices.Contains(known, other) {
+			return nil, node.Get("same_as").Pos.Wrap(conf.Unknown("case", other, known))
+		}
+	}
+	var err error
+	if c.Topology, err = onVariant(r.Topology, file.Variant); err != nil {
+		return nil, err
+	}
+	return c, c.check()
+}
+
+// standIn takes the place of a saved value while a file is checked. It reads as text, a number and a status.
+var standIn = &conf.Node{Kind: conf.Scalar, Text: "200", Plain: true}
+
+// preview decodes steps as a run would, so that their mistakes show before anything starts.
+func preview(site *site, steps []*conf.Node) ([]*Step, error) {
+	decoded := make([]*Step, len(steps))
+	for i, node := range steps {
+		step, err := site.decodeStep(node)
+		if err != nil {
+			return nil, err
+		}
+		for name := range step.Save {
+			site.vars.Saved[name] = standIn
+		}
+		decoded[i] = step
+	}
+	return decoded, nil
+}
+
+// previewSite checks a topology's setup and profiles, and returns a place to check more steps.
+func previewSite(top *topology.Topology, probe *conf.Node) (*site, error) {
+	s := &site{copy: top.Preview, vars: top.Preview.Vars("")}
+	setup, err := preview(s, top.Setup.Each())
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range setup {
+		if step.Inject != nil || step.Clear != "" {
+			return nil, step.Pos.Errorf("setup cannot inject or clear faults; that is for cases")
+		}
+	}
+	for _, name := range top.Profiles.Keys() {
+		profile := top.Profiles.Get(name)
+		if slices.ContainsFunc(profile.Each(), func(n *conf.Node) bool { return n.Kind != conf.Map }) {
+			return nil, profile.Pos.Errorf("profile %s must be a list of faults", name)
+		}
+		if _, _, err := top.Preview.Faults(s.vars.Decoder(), profile); err != nil {
+			return nil, err
+		}
+	}
+	s.probe = probe
+	return s, nil
+}
+
+// CheckTopology validates the parts of a topology that only this package can read.
+func CheckTopology(top *topology.Topology) error {
+	_, err := previewSite(top, nil)
+	for _, name := range top.File.Variants.Keys() {
+		if variant, _ := top.Variant(name); err == nil {
+			if _, err = previewSite(variant, nil); err != nil {
+				return fmt.Errorf("%w (in variant %s)", err, name)
+			}
+		}
+	}
+	return err
+}
+
+func (r *Replay) checkProbe(top *topology.Topology) error {
+	s, err := previewSite(top, r.Probe)
+	if err == nil && r.Probe != nil {
+		_, err = s.decodeStep(r.healthyStep())
+	}
+	return err
+}
+
+// healthyStep is the probe with healthy as its expect.
+func (r *Replay) healthyStep() *conf.Node {
+	return (&conf.Node{Kind: conf.Map, Pos: r.Healthy.Pos}).With("probe", conf.String("true")).With("expect", r.Healthy)
+}
+
+func (c *Case) check() error {
+	s, err := previewSite(c.Topology, c.Replay.Probe)
+	if err != nil {
+		return err
+	}
+	steps, err := preview(s, c.Steps)
+	if err != nil {
+		return err
+	}
+	for _, step := range steps {
+		c.Profiles = append(c.Profiles, step.profiles...)
+	}
+	if !slices.ContainsFunc(steps, func(s *Step) bool { return s.Expect != nil }) {
+		return c.Pos.Wrap(errors.New("case " + c.Name + " checks nothing; give it an expect"))
+	}
+	return nil
+}

@@ -1,0 +1,216 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/topology"
+)
+
+// Runner runs cases.
+type Runner struct {
+	Session
+	// Prove also runs each replay on the variants that it must fail on.
+	Prove bool
+	// RerunFlags are added to the command that reruns one case.
+	RerunFlags []string
+
+	// Planned, if set, is told how many cases there are to run.
+	Planned func(cases int)
+	// Around, if set, is called for each case, and calls run or skips the case.
+	// The result may still change when its replay is judged as a whole.
+	Around func(result *report.Case, run func())
+	// Finished, if set, gets each final result. Calls do not overlap.
+	Finished func(result *report.Case)
+}
+
+// batch is the trials of one replay on one variant, which are judged together.
+type batch struct {
+	trials []*trial
+	left   int
+}
+
+// Run runs the cases and reports on them. If ctx ends, it reports on those that started.
+func (r *Runner) Run(ctx context.Context, cases []*Case) (*report.Report, error) {
+	result := report.New(r.Seed)
+	batches, err := r.plan(cases)
+	if err != nil {
+		return nil, err
+	}
+	var trials []*trial
+	batchOf := map[*trial]*batch{}
+	for _, b := range batches {
+		trials = append(trials, b.trials...)
+		for _, t := range b.trials {
+			batchOf[t] = b
+		}
+	}
+	if r.Planned != nil {
+		r.Planned(len(trials))
+	}
+	var mu sync.Mutex
+	for _, group := range groups(trials) {
+		r.Each(ctx, jobs(group), len(group), func(bench *Bench, i int) {
+			t := group[i]
+			if run := func() { t.run(ctx, bench) }; r.Around != nil {
+				r.Around(&t.result, run)
+			} else {
+				run()
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			r.finish(batchOf[t], t)
+		})
+	}
+	for _, b := range batches {
+		b.addTo(result)
+	}
+	result.Interrupted = ctx.Err() != nil
+	result.Finish()
+	return result, nil
+}
+
+func (r *Runner) finish(b *batch, t *trial) {
+	final := []*trial{t}
+	if b.left--; t.Replay.Distinct {
+		if b.left > 0 {
+			return
+		}
+		judgeDistinct(b.trials)
+		final = b.trials
+	}
+	for _, t := range final {
+		if t.ran && t.proving == "" && r.Finished != nil {
+			r.Finished(&t.result)
+		}
+	}
+}
+
+func (r *Runner) plan(cases []*Case) (batches []*batch, err error) {
+	var proofs []*batch
+	var unproven []error
+	for len(cases) > 0 {
+		replay := cases[0].Replay
+		n := slices.IndexFunc(cases, func(c *Case) bool { return c.Replay != replay })
+		if n < 0 {
+			n = len(cases)
+		}
+		own, _ := r.newBatch(cases[:n], "")
+		batches = append(batches, own)
+		if r.Prove && len(replay.FailsOn) == 0 {
+			unproven = append(unproven, replay.Pos.Errorf("replay %s has no fails_on, so --prove has no variant to show it failing on", replay.Name))
+		}
+		for _, variant := range replay.FailsOn {
+			if !r.Prove {
+				break
+			}
+			proof, err := r.newBatch(cases[:n], variant)
+			if err != nil {
+				return nil, err
+			}
+			proofs = append(proofs, proof)
+		}
+		cases = cases[n:]
+	}
+	return append(batches, proofs...), errors.Join(unproven...)
+}
+
+func (r *Runner) newBatch(cases []*Case, proving string) (b *batch, err error) {
+	b = &batch{left: len(cases)}
+	for _, c := range cases {
+		t := &trial{Case: c, on: c.Topology, proving: proving}
+		if proving != "" {
+			if t.on, err = c.Topology.Variant(proving); err != nil {
+				return nil, err
+			}
+		}
+		rerun := []string{"faultproxy", "run", c.Pos.File, "--case", c.Name, "--seed", fmt.Sprint(r.Seed)}
+		if proving != "" {
+			rerun = append(rerun, "--prove")
+		}
+		t.result = report.Case{
+			Replay: c.Replay.Name, Case: c.Name, Variant: t.on.VariantName(), Verdict: report.Pass, Proving: proving != "", Guards: c.Replay.Guards,
+			File: c.Pos.File, Line: c.Pos.Line, Rerun: service.Command{Args: append(rerun, r.RerunFlags...)}.String(),
+		}
+		b.trials = append(b.trials, t)
+	}
+	return b, nil
+}
+
+// groups divides trials into those that may run side by side: the trials of
+// one topology file, kept together by variant so that copies are reused.
+func groups(trials []*trial) (all [][]*trial) {
+	type key struct {
+		path  string
+		alone *Replay
+	}
+	index, firstUse := map[key]int{}, map[*topology.Topology]int{}
+	for i, t := range trials {
+		k := key{path: t.on.Path}
+		if t.Replay.Alone {
+			k.alone = t.Replay
+		}
+		if _, seen := index[k]; !seen {
+			index[k], all = len(all), append(all, nil)
+		}
+		if _, seen := firstUse[t.on]; !seen {
+			firstUse[t.on] = i
+		}
+		all[index[k]] = append(all[index[k]], t)
+	}
+	for _, group := range all {
+		slices.SortStableFunc(group, func(a, b *trial) int { return firstUse[a.on] - firstUse[b.on] })
+	}
+	return all
+}
+
+func jobs(group []*trial) int {
+	if group[0].Replay.Alone {
+		return 1
+	}
+	return slices.MinFunc(group, func(a, b *trial) int { return a.on.Copies() - b.on.Copies() }).on.Copies()
+}
+
+func (b *batch) addTo(result *report.Report) {
+	first := b.trials[0]
+	if first.proving == "" {
+		for _, t := range b.trials {
+			if t.ran {
+				result.Cases = append(result.Cases, t.result)
+			}
+		}
+	} else if b.left == 0 {
+		result.Proofs = append(result.Proofs, b.proof())
+	}
+}
+
+// proof counts only a failed check: a variant that cannot be judged proves nothing.
+func (b *batch) proof() report.Proof {
+	proof := report.Proof{Replay: b.trials[0].Replay.Name, Variant: b.trials[0].proving, Cases: []report.Case{}}
+	var failed []string
+	for _, t := range b.trials {
+		if t.result.Verdict != report.Pass {
+			proof.Cases = append(proof.Cases, t.result)
+		}
+		if t.result.Verdict == report.Fail {
+			failed = append(failed, t.Name)
+		}
+	}
+	switch {
+	case len(failed) > 0:
+		first := proof.Cases[slices.IndexFunc(proof.Cases, func(c report.Case) bool { return c.Verdict == report.Fail })]
+		problem, _, _ := strings.Cut(first.Problems[0].String(), "\n")
+		proof.Verdict, proof.Detail = report.Pass, fmt.Sprintf("%d of %d failed; %s: %s", len(failed), len(b.trials), first.Case, problem)
+	case len(proof.Cases) > 0:
+		proof.Verdict, proof.Detail = report.Invalid, "no check failed, and "+report.Count(len(proof.Cases), "case")+" could not be judged, which proves nothing"
+	default:
+		proof.Verdict, proof.Detail = report.Fail, "every case passed, so the replay does not notice this bug"
+	}
+	return proof
+}

@@ -1,0 +1,170 @@
+package replay
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/topology"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// Action is something that a user does and gets output from: a probe is one.
+type Action struct {
+	HTTP    *RequestLine      `key:"http" doc:"A request, such as GET ${edge.url}/peers. It is never retried, and follows no redirect"`
+	Headers map[string]string `key:"headers" doc:"The request's headers"`
+	JSON    conf.Value        `key:"json" doc:"The request's body, as JSON"`
+	Body    *string           `key:"body" doc:"The request's body, as text"`
+	Run     *service.Command  `key:"run" doc:"A command: a list of arguments, or a string to split into words. No shell runs it"`
+	topology.Variables
+	Timeout time.Duration `key:"timeout" doc:"When to give up; the default is 2m"`
+}
+
+// Step is one step of a case or of a topology's setup.
+type Step struct {
+	Pos conf.Pos
+	Action
+	Probe  bool           `key:"probe" doc:"Run the replay's probe"`
+	Inject *conf.Node     `key:"inject" doc:"A fault, a profile's name, or a list of either"`
+	Clear  string         `key:"clear" doc:"true for all of the case's faults, or the name of a link or a profile"`
+	Wait   *time.Duration `key:"wait" doc:"A pause"`
+
+	Expect *Checks           `key:"expect" doc:"What must hold after the step"`
+	Save   map[string]Source `key:"save" doc:"Names for parts of the output, to use later as ${name}"`
+
+	verb     string
+	faults   []toxics.Fault
+	profiles []string
+}
+
+// verbs gives each kind of step the keys that only it takes.
+var verbs = map[string][]string{
+	"http": {"headers", "json", "body"}, "run": {"env", "inherit"}, "probe": nil, "inject": nil, "clear": nil, "wait": nil,
+}
+
+// verbOf finds the one verb of a step, and refuses keys that belong to another.
+func verbOf(n *conf.Node) (verb string, err error) {
+	var all []string
+	for name := range verbs {
+		all = append(all, name)
+	}
+	slices.Sort(all)
+	for _, p := range n.Pairs {
+		if _, isVerb := verbs[p.Key.Text]; isVerb && verb != "" {
+			return "", p.Key.Pos.Errorf("a step does one thing, and this has %s and %s; start a new step with -", verb, p.Key.Text)
+		} else if isVerb {
+			verb = p.Key.Text
+		}
+	}
+	if verb == "" {
+		return "", n.Pos.Errorf("this does nothing; it needs one of %s", strings.Join(all, ", "))
+	}
+	for _, p := range n.Pairs {
+		for _, owner := range all {
+			if slices.Contains(verbs[owner], p.Key.Text) && !slices.Contains(verbs[verb], p.Key.Text) {
+				return "", p.Key.Pos.Errorf("%s goes with %s, not with %s", p.Key.Text, owner, verb)
+			}
+		}
+	}
+	return verb, nil
+}
+
+func (a *Action) hasOutput() bool { return a.HTTP != nil || a.Run != nil }
+
+func (a *Action) validate() error {
+	if a.JSON.Node != nil && a.Body != nil {
+		return errors.New("a request has one body: json or body")
+	}
+	return toxics.CheckHeaders(a.Headers)
+}
+
+func (a *Action) String() string {
+	if a.HTTP != nil {
+		return a.HTTP.Method + " " + a.HTTP.URL
+	}
+	return a.Run.String()
+}
+
+// site is where steps are decoded and run: a copy of a topology, and the variables there.
+type site struct {
+	copy  *topology.Copy
+	vars  *topology.Vars
+	probe *conf.Node
+}
+
+func (s *site) decodeProbe() (action Action, err error) {
+	if err := s.vars.Decoder().Decode(s.probe, &action); err != nil {
+		return action, err
+	}
+	if !action.hasOutput() {
+		return action, s.probe.Pos.Errorf("a probe needs http or run")
+	}
+	_, err = verbOf(s.probe)
+	return action, err
+}
+
+// decodeStep puts today's values into a step, and checks it against the topology.
+func (s *site) decodeStep(n *conf.Node) (*Step, error) {
+	step := new(Step)
+	err := s.vars.Decoder().Decode(n, step)
+	if err == nil {
+		step.verb, err = verbOf(n)
+	}
+	if err == nil {
+		err = s.complete(step)
+	}
+	if err == nil {
+		err = step.validate()
+	}
+	for name := range step.Save {
+		if err == nil && !step.hasOutput() {
+			err = fmt.Errorf("%s has no output to save from", step.verb)
+		}
+		err = cmp.Or(err, topology.CheckName(name))
+	}
+	if err == nil && step.Expect != nil {
+		err = step.Expect.fit(step, s.copy)
+	}
+	return step, n.Pos.Wrap(err)
+}
+
+// complete fills in what a step only names.
+func (s *site) complete(step *Step) (err error) {
+	switch step.verb {
+	case "probe":
+		if s.probe == nil || !step.Probe {
+			return errors.New("this runs the replay's probe, so it needs `probe: true` here and a probe at the top of the replay")
+		}
+		timeout := step.Timeout
+		step.Action, err = s.decodeProbe()
+		step.Timeout = cmp.Or(timeout, step.Timeout)
+	case "inject":
+		step.faults, step.profiles, err = s.copy.Faults(s.vars.Decoder(), step.Inject)
+	case "clear":
+		known := slices.Concat(s.copy.Names(), s.copy.Topology.Profiles.Keys(), []string{"true", "all"})
+		if !slices.Contains(known, step.Clear) {
+			return conf.Unknown("link or profile", step.Clear, known)
+		}
+	}
+	return err
+}
+
+func (step *Step) String() string {
+	switch step.verb {
+	case "inject":
+		if len(step.profiles) > 0 {
+			return "inject " + strings.Join(step.profiles, ", ")
+		}
+		return "inject " + step.faults[0].Kind.Name + " on " + step.faults[0].Link
+	case "clear":
+		return strings.TrimSuffix("clear "+step.Clear, " true")
+	case "wait":
+		return "wait " + conf.FormatDuration(*step.Wait)
+	}
+	return step.Action.String()
+}

@@ -1,0 +1,151 @@
+package replay
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/topology"
+)
+
+// Window gathers what the links and the services recorded since it was opened.
+type Window struct {
+	network  link.Network
+	services []*service.Service
+	mark     uint64
+	links    map[string]link.Status
+	logs     map[string]int64
+}
+
+// OpenWindow starts to watch a copy.
+func OpenWindow(c *topology.Copy) (*Window, error) {
+	w, err := WatchLinks(c.Network)
+	if err != nil {
+		return nil, err
+	}
+	w.services, w.logs = c.Services, map[string]int64{}
+	for _, s := range c.Services {
+		w.logs[s.Name()] = s.Log().Mark()
+	}
+	return w, nil
+}
+
+// WatchLinks starts to watch links alone.
+func WatchLinks(network link.Network) (*Window, error) {
+	links, err := network.Links()
+	if err != nil {
+		return nil, err
+	}
+	w := &Window{network: network, links: map[string]link.Status{}}
+	for _, l := range links {
+		w.links[l.Name] = l
+	}
+	page, err := network.Read(journal.Query{Limit: 1})
+	w.mark = page.Mark
+	return w, err
+}
+
+// Link returns a link as it stood when the window opened.
+func (w *Window) Link(name string) link.Status { return w.links[name] }
+
+// linksWhere names the links for which changed holds.
+func (w *Window) linksWhere(changed func(before, now link.Status) bool) (names []string, err error) {
+	links, err := w.network.Links()
+	for _, now := range links {
+		if changed(w.links[now.Name], now) {
+			names = append(names, now.Name)
+		}
+	}
+	return names, err
+}
+
+// Crossed names the links that were used.
+func (w *Window) Crossed() ([]string, error) {
+	return w.linksWhere(func(before, now link.Status) bool {
+		return now.Connections > before.Connections || now.FromClient > before.FromClient
+	})
+}
+
+// Wire reads the journal.
+func (w *Window) Wire() (*Wire, error) {
+	page, err := w.network.Read(journal.Query{After: w.mark})
+	if err != nil {
+		return nil, err
+	}
+	unparsed, err := w.linksWhere(func(before, now link.Status) bool { return now.Unparsed > before.Unparsed })
+	return &Wire{page, unparsed}, err
+}
+
+// Settle gives requests that are still open a moment to end by themselves,
+// since a link learns that a client left a little after the client does.
+func (w *Window) Settle(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+	defer cancel()
+	until(ctx, func() bool {
+		page, err := w.network.Read(journal.Query{After: w.mark, Limit: 100})
+		return err != nil || !slices.ContainsFunc(page.Entries, func(e journal.Entry) bool { return e.IsRequest() && e.End == "" })
+	})
+}
+
+// Logs reads what each service printed.
+func (w *Window) Logs() map[string]service.Excerpt {
+	logs := map[string]service.Excerpt{}
+	for _, s := range w.services {
+		logs[s.Name()] = s.Log().Since(w.logs[s.Name()])
+	}
+	return logs
+}
+
+// Record copies the wire and the logs into a result, up to a size that a report can carry.
+func (w *Window) Record(wire *Wire, result *report.Case) {
+	const mostEntries, mostLines = 100, 100
+	kept := min(len(wire.Entries), mostEntries)
+	result.Wire, result.WireOmitted = slices.Clone(wire.Entries[:kept]), len(wire.Entries)-kept
+	for name, excerpt := range w.Logs() {
+		result.Logs = append(result.Logs, lastLines(name, excerpt, mostLines)...)
+	}
+	slices.SortStableFunc(result.Logs, func(a, b report.LogLine) int { return a.Time.Compare(b.Time) })
+}
+
+// lastLines gives each line the time at which its end arrived.
+func lastLines(name string, excerpt service.Excerpt, most int) (lines []report.LogLine) {
+	first := len(excerpt.Pieces)
+	for count := 0; first > 0 && count <= most; count += strings.Count(excerpt.Pieces[first].Text, "\n") {
+		first--
+	}
+	var line strings.Builder
+	for i, piece := range excerpt.Pieces[first:] {
+		for part := range strings.Lines(piece.Text) {
+			if line.WriteString(part); strings.HasSuffix(part, "\n") || first+i == len(excerpt.Pieces)-1 {
+				lines = append(lines, report.LogLine{Service: name, Time: piece.Time, Text: strings.TrimRight(line.String(), "\r\n")})
+				line.Reset()
+			}
+		}
+	}
+	return lines[max(len(lines)-most, 0):]
+}
+
+// until tries at a slowing pace, at least once, and reports whether done came true before ctx ended.
+func until(ctx context.Context, done func() bool) bool {
+	for pause := time.Millisecond; !done(); pause = min(2*pause, 100*time.Millisecond) {
+		if !sleep(ctx, pause) {
+			return false
+		}
+	}
+	return true
+}
+
+// sleep reports whether it lasted the whole time.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,96 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Explain shows why a case did not pass: what was injected, what the wire saw,
+// what was wanted and what the user got; then where it stands and how to rerun it.
+func (c *Case) Explain() string {
+	var out strings.Builder
+	section := func(label string, lines ...string) {
+		for line := range strings.Lines(strings.Join(lines, "\n")) {
+			fmt.Fprintf(&out, "  %-9s %s\n", label, strings.TrimRight(line, "\n"))
+			label = ""
+		}
+	}
+	section("guards", Printable(strings.TrimSpace(c.Guards)))
+	section("injected", each(c.Faults, Fault.String)...)
+	section("wire", c.wireLines()...)
+	for _, p := range c.Problems {
+		if p.Wanted == "" {
+			section("problem", p.Got)
+		} else {
+			section("wanted", p.Wanted)
+			section("  but", Shorten(p.Got, 1500))
+		}
+	}
+	if step := c.lastOutput(); step != nil {
+		section("got", step.Step, fmt.Sprintf("%s after %s", step.Outcome, Seconds(step.Seconds)), quoted(step.Output))
+	}
+	section("logs", each(c.Logs[max(len(c.Logs)-8, 0):], func(l LogLine) string { return l.Service + " | " + Shorten(l.Text, 400) })...)
+	if file, line := c.Place(); file != "" {
+		section("at", fmt.Sprintf("%s:%d", file, line))
+	}
+	section("rerun", c.Rerun)
+	return out.String()
+}
+
+// Place is where the first problem stands, or else the case.
+func (c *Case) Place() (file string, line int) {
+	if len(c.Problems) > 0 && c.Problems[0].Line > 0 {
+		return c.Problems[0].File, c.Problems[0].Line
+	}
+	return c.File, c.Line
+}
+
+func (f Fault) String() string {
+	switch {
+	case f.Hits > 0:
+		return fmt.Sprintf("%s  fired %s", f.Fault, Count(f.Hits, "time"))
+	case f.Fired:
+		return f.Fault + "  in effect"
+	}
+	return f.Fault + "  never fired"
+}
+
+func (c *Case) lastOutput() *Step {
+	for i := len(c.Steps) - 1; i >= 0; i-- {
+		if c.Steps[i].Outcome != "" {
+			return &c.Steps[i]
+		}
+	}
+	return nil
+}
+
+func (c *Case) wireLines() []string {
+	const most = 15
+	var lines []string
+	for _, e := range c.Wire[:min(len(c.Wire), most)] {
+		lines = append(lines, e.String())
+	}
+	if more := len(c.Wire) - len(lines) + c.WireOmitted; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	if len(lines) == 0 && len(c.Faults) > 0 {
+		return []string{"nothing crossed any link"}
+	}
+	return lines
+}
+
+// quoted marks each line of a program's output, so that none can pass for a line of ours.
+func quoted(output string) string {
+	if output = strings.TrimRight(Shorten(output, 2000), "\n"); output == "" {
+		return "(no output)"
+	}
+	return "| " + strings.ReplaceAll(output, "\n", "\n| ")
+}
+
+func each[T any](items []T, show func(T) string) []string {
+	lines := make([]string, len(items))
+	for i, item := range items {
+		lines[i] = show(item)
+	}
+	return lines
+}

@@ -1,0 +1,176 @@
+// Package report is the one result type behind every form of output.
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+)
+
+// Format is the version of the JSON that this package writes.
+const Format = 1
+
+// Verdict is the judgement of a case, or of a whole run.
+type Verdict string
+
+// The verdicts.
+const (
+	Pass    Verdict = "pass"
+	Fail    Verdict = "fail"    // the system under test failed a check
+	Invalid Verdict = "invalid" // no judgement was possible
+)
+
+// ExitCode is 0, 1 or 2.
+func (v Verdict) ExitCode() int {
+	switch v {
+	case Pass:
+		return 0
+	case Fail:
+		return 1
+	}
+	return 2
+}
+
+// Worse returns the verdict that outranks the other.
+func (v Verdict) Worse(other Verdict) Verdict {
+	if other.ExitCode() > v.ExitCode() {
+		return other
+	}
+	return v
+}
+
+// Report is the result of a run.
+type Report struct {
+	Format      int       `json:"format"`
+	Seed        uint64    `json:"seed"`
+	Verdict     Verdict   `json:"verdict"`
+	Started     time.Time `json:"started"`
+	Seconds     float64   `json:"seconds"`
+	Interrupted bool      `json:"interrupted,omitempty"`
+	Error       string    `json:"error,omitempty"` // why the run as a whole is invalid
+	Cases       []Case    `json:"cases"`
+	Proofs      []Proof   `json:"proofs,omitempty"`
+}
+
+// Case is the result of one case, with its evidence.
+type Case struct {
+	Replay  string    `json:"replay"`
+	Case    string    `json:"case"`
+	Variant string    `json:"variant,omitempty"`
+	Verdict Verdict   `json:"verdict"`
+	Seconds float64   `json:"seconds"`
+	Started time.Time `json:"started,omitzero"`
+	Guards  string    `json:"guards,omitempty"`
+	File    string    `json:"file,omitempty"`
+	Line    int       `json:"line,omitempty"`
+	Rerun   string    `json:"rerun,omitempty"`
+	Proving bool      `json:"-"` // the case is meant to fail here
+
+	Problems    []Problem       `json:"problems,omitempty"`
+	Faults      []Fault         `json:"faults,omitempty"`
+	Steps       []Step          `json:"steps,omitempty"`
+	Wire        []journal.Entry `json:"wire,omitempty"`
+	WireOmitted int             `json:"wire_omitted,omitempty"`
+	Logs        []LogLine       `json:"logs,omitempty"`
+}
+
+// Name identifies the case in a run.
+func (c *Case) Name() string {
+	if c.Variant != "" {
+		return c.Replay + "/" + c.Case + " [" + c.Variant + "]"
+	}
+	return c.Replay + "/" + c.Case
+}
+
+// Add records problems, and worsens the verdict to match.
+func (c *Case) Add(problems ...Problem) {
+	for _, p := range problems {
+		c.Problems = append(c.Problems, p)
+		if c.Verdict = c.Verdict.Worse(Fail); p.Invalid {
+			c.Verdict = Invalid
+		}
+	}
+}
+
+// Problem is one thing that did not hold.
+type Problem struct {
+	Wanted  string `json:"wanted,omitempty"`
+	Got     string `json:"got"`
+	Invalid bool   `json:"invalid,omitempty"`
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitempty"`
+}
+
+func (p Problem) String() string {
+	if p.Wanted == "" {
+		return p.Got
+	}
+	return "wanted " + p.Wanted + "; " + p.Got
+}
+
+// Fault is a fault that a case injected.
+type Fault struct {
+	Fault string    `json:"fault"`
+	Hits  uint64    `json:"hits"`
+	Fired bool      `json:"fired"`
+	From  time.Time `json:"from"`
+	To    time.Time `json:"to"`
+}
+
+// Step is one thing that a case did, and what the user got from it.
+type Step struct {
+	Step    string    `json:"step"`
+	Start   time.Time `json:"start"`
+	Seconds float64   `json:"seconds"`
+	Outcome string    `json:"outcome,omitempty"` // such as "status 502" or "exit 1"
+	Output  string    `json:"output,omitempty"`
+}
+
+// LogLine is a line that a service printed.
+type LogLine struct {
+	Service string    `json:"service"`
+	Time    time.Time `json:"time"`
+	Text    string    `json:"text"`
+}
+
+// Proof says whether a replay noticed the bug in a variant.
+type Proof struct {
+	Replay  string  `json:"replay"`
+	Variant string  `json:"variant"`
+	Verdict Verdict `json:"verdict"` // pass: a case failed; fail: the variant survived
+	Detail  string  `json:"detail"`
+	Cases   []Case  `json:"cases"` // those that did not pass on the variant
+}
+
+// New starts a report.
+func New(seed uint64) *Report {
+	return &Report{Format: Format, Seed: seed, Started: time.Now(), Cases: []Case{}}
+}
+
+// Finish sets the time and the verdict.
+func (r *Report) Finish() {
+	r.Seconds = time.Since(r.Started).Seconds()
+	r.judge()
+}
+
+func (r *Report) judge() {
+	if r.Verdict = Pass; r.Interrupted || r.Error != "" {
+		r.Verdict = Invalid
+	}
+	for i := range r.Cases {
+		r.Verdict = r.Verdict.Worse(r.Cases[i].Verdict)
+	}
+	for _, p := range r.Proofs {
+		r.Verdict = r.Verdict.Worse(p.Verdict)
+	}
+}
+
+// WriteJSON writes the report as JSON.
+func (r *Report) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(r)
+}

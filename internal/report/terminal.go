@@ -1,0 +1,166 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+)
+
+// Terminal prints a run as it goes: plain lines, and on a real terminal also
+// colour and a status line that is redrawn.
+type Terminal struct {
+	out    io.Writer
+	colour bool
+	width  func() int // nil unless the status line is on
+
+	mu          sync.Mutex
+	total, done int
+	running     []string
+	status      string
+	started     time.Time
+	ticker      *time.Timer
+}
+
+// NewTerminal prints to out.
+func NewTerminal(out io.Writer) *Terminal {
+	t := &Terminal{out: out, started: time.Now()}
+	if f, ok := out.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" && os.Getenv("CI") == "" {
+		t.colour = os.Getenv("NO_COLOR") == ""
+		t.width = func() int {
+			width, _, _ := term.GetSize(int(f.Fd()))
+			return max(width, 20)
+		}
+	}
+	return t
+}
+
+// Paint colours text by a verdict.
+func (t *Terminal) Paint(v Verdict, text string) string {
+	if !t.colour {
+		return text
+	}
+	return [...]string{"\x1b[32m", "\x1b[1;31m", "\x1b[1;33m"}[v.ExitCode()] + text + "\x1b[0m"
+}
+
+func (t *Terminal) label(v Verdict) string {
+	word := string(v)
+	if v != Pass {
+		word = strings.ToUpper(word)
+	}
+	return t.Paint(v, fmt.Sprintf("%-7s", word))
+}
+
+// update changes the state and prints text, with the status line kept below it.
+func (t *Terminal) update(text string, change func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change()
+	if t.width != nil {
+		if t.ticker != nil {
+			t.ticker.Stop()
+		}
+		text = "\r\x1b[K" + text
+		status := t.status
+		if status == "" && len(t.running) > 0 {
+			status = fmt.Sprintf("[%d/%d] %s  %s", t.done, t.total, time.Since(t.started).Truncate(time.Second), strings.Join(t.running, ", "))
+			t.ticker = time.AfterFunc(time.Second, func() { t.Print("") })
+		}
+		runes := []rune(Printable(status))
+		text += string(runes[:min(len(runes), t.width()-1)])
+	}
+	_, _ = io.WriteString(t.out, text)
+}
+
+// Print writes whole lines above the status line.
+func (t *Terminal) Print(text string) { t.update(text, func() {}) }
+
+// Status replaces the status line; "" gives it back to the running cases.
+func (t *Terminal) Status(text string) { t.update("", func() { t.status = text }) }
+
+// Expect adds to the number of cases to come.
+func (t *Terminal) Expect(cases int) { t.update("", func() { t.total += cases }) }
+
+// Running shows name in the status line until the returned function is called.
+func (t *Terminal) Running(name string) (done func()) {
+	t.update("", func() { t.running = append(t.running, name) })
+	return func() {
+		t.update("", func() {
+			i := slices.Index(t.running, name)
+			t.running = slices.Delete(t.running, i, i+1)
+			t.done++
+		})
+	}
+}
+
+// Case prints one line for a finished case.
+func (t *Terminal) Case(c *Case) {
+	t.Print(fmt.Sprintf("%s %s (%s)\n", t.label(c.Verdict), Printable(c.Name()), Seconds(c.Seconds)))
+}
+
+// Summary prints what did not pass, the proofs, and the count.
+func (t *Terminal) Summary(r *Report) {
+	var out strings.Builder
+	explained := map[string]string{}
+	explain := func(c *Case) {
+		fmt.Fprintf(&out, "\n%s %s\n", t.label(c.Verdict), Printable(c.Name()))
+		// A topology that does not boot stops every case for one reason.
+		if reason := fmt.Sprint(c.Problems); len(c.Steps) == 0 && explained[reason] != "" {
+			fmt.Fprintf(&out, "  as for %s\n", explained[reason])
+		} else {
+			explained[reason] = Printable(c.Name())
+			out.WriteString(c.Explain())
+		}
+	}
+	for i := range r.Cases {
+		if r.Cases[i].Verdict != Pass {
+			explain(&r.Cases[i])
+		}
+	}
+	for _, p := range r.Proofs {
+		if p.Verdict == Invalid && len(p.Cases) > 0 {
+			explain(&p.Cases[0])
+		}
+	}
+	if len(r.Proofs) > 0 {
+		out.WriteString("\n")
+	}
+	for _, p := range r.Proofs {
+		word := map[Verdict]string{Pass: "caught  ", Fail: "SURVIVED", Invalid: "INVALID "}[p.Verdict]
+		fmt.Fprintf(&out, "%s %s\n", t.Paint(p.Verdict, word), Printable(fmt.Sprintf("%s on %s: %s", p.Replay, p.Variant, Shorten(p.Detail, 200))))
+	}
+	if r.Error != "" {
+		fmt.Fprintf(&out, "\n%s\n", Printable(r.Error))
+	}
+	t.Print(out.String() + "\n" + t.Paint(r.Verdict, r.Tally()) + "\n")
+}
+
+// Tally sums the report up in one line.
+func (r *Report) Tally() string {
+	count := map[Verdict]int{}
+	for i := range r.Cases {
+		count[r.Cases[i].Verdict]++
+	}
+	line := fmt.Sprintf("%d passed, %d failed", count[Pass], count[Fail])
+	if count[Invalid] > 0 {
+		line += fmt.Sprintf(", %d invalid", count[Invalid])
+	}
+	if len(r.Proofs) > 0 {
+		caught := 0
+		for _, p := range r.Proofs {
+			if p.Verdict == Pass {
+				caught++
+			}
+		}
+		line += fmt.Sprintf("; %d of %s caught", caught, Count(len(r.Proofs), "variant"))
+	}
+	if r.Interrupted {
+		line += "; interrupted"
+	}
+	return fmt.Sprintf("%s in %s (seed %d)", line, Seconds(r.Seconds), r.Seed)
+}

@@ -1,0 +1,136 @@
+package service
+
+import (
+	"bytes"
+	"os"
+	"sort"
+	"strings"
+	"sync"
+	"time"
+)
+
+// maxLog is how much of a service's newest output is kept.
+const maxLog = 32 << 20
+
+// syncMark is written down a log's pipe to learn when all before it has been read.
+const syncMark = "\x00faultproxy-sync\x01"
+
+// Log collects what a service prints, across its restarts.
+type Log struct {
+	input, output *os.File
+	synced        chan struct{}
+	closed        chan struct{}
+	asking        sync.Mutex
+
+	mu     sync.Mutex
+	pieces []Piece
+	start  int64 // the offset of the first piece
+	end    int64
+}
+
+// Piece is output that arrived at one time.
+type Piece struct {
+	Time   time.Time
+	Text   string
+	offset int64
+}
+
+// Excerpt is the output since a mark.
+type Excerpt struct {
+	Pieces []Piece
+	Cut    bool // its beginning is no longer kept
+}
+
+func (e Excerpt) String() string {
+	var text strings.Builder
+	for _, piece := range e.Pieces {
+		text.WriteString(piece.Text)
+	}
+	return text.String()
+}
+
+func newLog() (*Log, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	l := &Log{input: w, output: r, synced: make(chan struct{}, 1), closed: make(chan struct{})}
+	go l.collect()
+	return l, nil
+}
+
+func (l *Log) collect() {
+	defer close(l.closed)
+	buffer, held := make([]byte, 64<<10), 0
+	for {
+		n, err := l.output.Read(buffer[held:])
+		if err != nil {
+			return
+		}
+		data := buffer[:held+n]
+		if before, after, found := bytes.Cut(data, []byte(syncMark)); found {
+			l.add(before)
+			l.synced <- struct{}{}
+			data = after
+		}
+		// The end of this read may be the beginning of a mark.
+		if i := bytes.LastIndexByte(data, 0); i >= 0 && len(data)-i < len(syncMark) && strings.HasPrefix(syncMark, string(data[i:])) {
+			l.add(data[:i])
+			held = copy(buffer, data[i:])
+		} else {
+			l.add(data)
+			held = 0
+		}
+	}
+}
+
+func (l *Log) add(data []byte) {
+	if len(data) == 0 {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pieces = append(l.pieces, Piece{time.Now(), string(data), l.end})
+	l.end += int64(len(data))
+	const pieceOverhead = 64
+	for l.end-l.start+int64(len(l.pieces))*pieceOverhead > maxLog {
+		l.pieces[0], l.pieces = Piece{}, l.pieces[1:]
+		l.start = l.pieces[0].offset
+	}
+}
+
+// sync returns once everything that the service has written so far is collected.
+func (l *Log) sync() {
+	l.asking.Lock()
+	defer l.asking.Unlock()
+	if _, err := l.input.WriteString(syncMark); err == nil {
+		select {
+		case <-l.synced:
+		case <-l.closed:
+		}
+	}
+}
+
+// Mark returns the position after all that has been printed.
+func (l *Log) Mark() int64 {
+	l.sync()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.end
+}
+
+// Since returns all that has been printed after a mark.
+func (l *Log) Since(mark int64) Excerpt {
+	l.sync()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	first := sort.Search(len(l.pieces), func(i int) bool { return l.pieces[i].offset >= mark })
+	return Excerpt{append([]Piece(nil), l.pieces[first:]...), mark < l.start}
+}
+
+func (l *Log) close() {
+	l.sync()
+	_ = l.input.Close()
+	_ = l.output.Close() // a daemon that left its group may still hold the other end
+	<-l.closed
+}

@@ -1,0 +1,165 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Exit is how a process ended.
+type Exit struct {
+	Code   int    // 128 plus the signal's number if one ended it, as in a shell
+	Signal string // such as SIGKILL
+}
+
+func (e Exit) String() string {
+	if e.Signal != "" {
+		return "killed by " + e.Signal
+	}
+	return fmt.Sprintf("exit %d", e.Code)
+}
+
+// process is a running program and all that it starts.
+type process struct {
+	pid    int
+	exited chan struct{}
+	exit   Exit // set once exited is closed
+}
+
+// start runs c in a process group of its own. The group is killed when c exits.
+func (s *Supervisor) start(c Command, stdout, stderr *os.File) (*process, error) {
+	if err := s.open(); err != nil {
+		return nil, err
+	}
+	path, err := findProgram(c)
+	if err != nil {
+		return nil, err
+	}
+	cmd := &exec.Cmd{Path: path, Args: c.Args, Dir: c.Dir, Env: append(slices.Clip(c.Env), s.token), Stdout: stdout, Stderr: stderr, SysProcAttr: ownGroup()}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	p, watchdog := &process{pid: cmd.Process.Pid, exited: make(chan struct{})}, s.watchdog
+	watchdog.watch(p.pid)
+	go func() {
+		defer close(p.exited)
+		_ = cmd.Wait() // ProcessState has all that it would say
+		_ = signalGroup(p.pid, Kill)
+		watchdog.forget(p.pid)
+		p.exit = exitOf(cmd.ProcessState)
+	}()
+	return p, nil
+}
+
+// findProgram searches the command's own PATH, which need not be ours.
+func findProgram(c Command) (string, error) {
+	name, dirs := c.Args[0], []string{""}
+	if filepath.Base(name) == name {
+		for _, pair := range c.Env {
+			if list, ok := strings.CutPrefix(pair, "PATH="); ok {
+				dirs = filepath.SplitList(list)
+			}
+		}
+	}
+	err := error(exec.ErrNotFound)
+	for _, dir := range dirs {
+		path := filepath.Join(dir, name)
+		if !filepath.IsAbs(path) {
+			path, _ = filepath.Abs(filepath.Join(c.Dir, path))
+		}
+		if path, err = exec.LookPath(path); err == nil {
+			return path, nil
+		}
+	}
+	if filepath.Base(name) == name {
+		return "", fmt.Errorf("there is no program %q on the PATH", name)
+	}
+	return "", err
+}
+
+func (p *process) running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+func (p *process) kill() {
+	if p.running() {
+		_ = signalGroup(p.pid, Kill)
+	}
+	<-p.exited
+}
+
+// MaxOutput is the most that is kept of one stream of output.
+const MaxOutput = 64 << 20
+
+// Capture is a writer that keeps its first MaxOutput bytes.
+type Capture struct {
+	kept bytes.Buffer
+	Cut  bool
+}
+
+func (c *Capture) Write(p []byte) (int, error) {
+	room := min(len(p), MaxOutput-c.kept.Len())
+	c.kept.Write(p[:room])
+	c.Cut = c.Cut || room < len(p)
+	return len(p), nil
+}
+
+func (c *Capture) String() string { return c.kept.String() }
+
+// Result is what a finished command left.
+type Result struct {
+	Stdout, Stderr Capture
+	Exit           Exit
+}
+
+// Run waits for a command. If ctx ends first, it kills the command and returns
+// ctx's error along with the output so far.
+func (s *Supervisor) Run(ctx context.Context, c Command) (*Result, error) {
+	result := new(Result)
+	var copying sync.WaitGroup
+	var readers, writers []*os.File
+	defer func() {
+		for i := range writers {
+			_ = writers[i].Close()
+			// A daemon that left the group may hold the pipe open for ever.
+			_ = readers[i].SetReadDeadline(time.Now().Add(time.Second))
+		}
+		copying.Wait()
+	}()
+	for _, capture := range []*Capture{&result.Stdout, &result.Stderr} {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return result, err
+		}
+		readers, writers = append(readers, r), append(writers, w)
+		copying.Go(func() {
+			defer r.Close()
+			_, _ = io.Copy(capture, r)
+		})
+	}
+	p, err := s.start(c, writers[0], writers[1])
+	if err != nil {
+		return result, err
+	}
+	select {
+	case <-p.exited:
+	case <-ctx.Done():
+		p.kill()
+		err = ctx.Err()
+	}
+	result.Exit = p.exit
+	return result, err
+}

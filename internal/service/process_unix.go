@@ -1,0 +1,73 @@
+//go:build unix
+
+package service
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func ownGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+func signalGroup(pid int, action Action) error {
+	return syscall.Kill(-pid, unix.SignalNum(action.Signal()))
+}
+
+func exitOf(state *os.ProcessState) Exit {
+	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
+		return Exit{128 + int(status.Signal()), unix.SignalName(status.Signal())}
+	}
+	return Exit{Code: state.ExitCode()}
+}
+
+// watchdogScript keeps a list of process groups until its input ends, which
+// happens however this process dies. It then kills them, and on Linux also
+// whatever left its group but still has the run's token in its environment.
+const watchdogScript = `
+trap '' INT TERM HUP
+groups=' '
+while read -r op id; do
+	case $op in
+	+) groups="$groups$id " ;;
+	-) groups="${groups%% $id *} ${groups#* $id }" ;;
+	esac
+done
+for id in $groups; do kill -s KILL -- "-$id"; done
+for file in $(grep -lF "$1" /proc/[0-9]*/environ); do
+	file=${file%/environ}
+	kill -s KILL "${file#/proc/}"
+done
+rm -rf "$2"
+`
+
+// watchdog is a shell that outlives this process just long enough to clean up after it.
+type watchdog struct {
+	cmd   *exec.Cmd
+	input io.WriteCloser
+}
+
+func startWatchdog(token, dir string) (*watchdog, error) {
+	cmd := exec.Command("/bin/sh", "-c", watchdogScript, "faultproxy-watchdog", token, dir)
+	cmd.Env, cmd.SysProcAttr = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}, ownGroup()
+	input, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("starting the shell that cleans up after a run: %w", err)
+	}
+	return &watchdog{cmd, input}, nil
+}
+
+func (w *watchdog) watch(group int)  { fmt.Fprintln(w.input, "+", group) }
+func (w *watchdog) forget(group int) { fmt.Fprintln(w.input, "-", group) }
+
+func (w *watchdog) close() {
+	_ = w.input.Close()
+	_ = w.cmd.Wait()
+}

@@ -1,0 +1,222 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/secret"
+	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// Copy is one running instance of a topology, with its own ports and folder.
+type Copy struct {
+	Topology   *Topology
+	Network    link.Network
+	Hub        *link.Hub // nil when the links are a server's
+	Services   []*service.Service
+	Supervisor *service.Supervisor // nil in a preview
+	Secrets    *secret.Set
+	Saved      map[string]*conf.Node // by the setup steps
+
+	seed      uint64
+	builds    map[string]string // service to folder
+	specs     map[string]service.Spec
+	protocols map[string]toxics.Protocol
+	endpoints map[string]endpoint
+	uses      map[string][]string // what each link and service refers to
+	resolving []string
+	claims    []io.Closer
+
+	tmpMu sync.Mutex
+	tmp   string
+}
+
+func newCopy(t *Topology, supervisor *service.Supervisor, seed uint64) *Copy {
+	return &Copy{
+		Topology: t, Supervisor: supervisor, Secrets: new(secret.Set), Saved: map[string]*conf.Node{}, seed: seed,
+		builds: map[string]string{}, specs: map[string]service.Spec{}, protocols: map[string]toxics.Protocol{},
+		endpoints: map[string]endpoint{}, uses: map[string][]string{},
+	}
+}
+
+// Boot builds the services, opens the links, and starts each service after
+// those that it refers to. It does not run the setup steps.
+func (t *Topology) Boot(ctx context.Context, supervisor *service.Supervisor, seed uint64) (*Copy, error) {
+	c := newCopy(t, supervisor, seed)
+	c.Hub = link.NewHub(seed, journal.New(journal.DefaultSize))
+	c.Network = c.Hub
+	if err := c.boot(ctx); err != nil {
+		c.Close()
+		return nil, errors.New(c.Secrets.Hide(err.Error()))
+	}
+	return c, nil
+}
+
+func (c *Copy) boot(ctx context.Context) error {
+	if err := c.build(ctx); err != nil {
+		return err
+	}
+	if err := c.resolve(); err != nil {
+		return err
+	}
+	for _, name := range c.startOrder() {
+		s, err := c.Supervisor.NewService(c.specs[name])
+		if err != nil {
+			return err
+		}
+		c.Services = append(c.Services, s)
+		if err := s.Start(ctx); err != nil {
+			return c.Topology.Services.Get(name).Pos.Wrap(err)
+		}
+	}
+	return nil
+}
+
+// buildCommand decodes a service's build, which may not depend on any one copy.
+func (t *Topology) buildCommand(node *conf.Node, dir string) (command service.Command, err error) {
+	err = conf.Decoder{Lookup: func(name string) (*conf.Node, error) {
+		if name == "build" {
+			return conf.String(dir), nil
+		}
+		return t.lookupEnv(name)
+	}}.Decode(node, &command)
+	command.Env = t.Env.With(nil)
+	return command, err
+}
+
+func (c *Copy) build(ctx context.Context) error {
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	for _, name := range c.Topology.Services.Keys() {
+		node := c.Topology.Services.Get(name).Get("build")
+		if node == nil {
+			continue
+		}
+		group.Go(func() error {
+			command, err := c.Topology.buildCommand(node, "${build}")
+			dir := command.Dir + " " + command.String()
+			if err == nil && c.Supervisor != nil {
+				dir, err = c.Supervisor.Build(ctx, dir, func(dir string) (service.Command, error) { return c.Topology.buildCommand(node, dir) })
+				if err != nil {
+					err = node.Pos.Errorf("the build of %s failed: %w", name, err)
+				}
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			c.builds[name] = dir
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func (c *Copy) startOrder() (order []string) {
+	seen := map[string]bool{}
+	var visit func(name string)
+	visit = func(name string) {
+		if seen[name] {
+			return
+		}
+		seen[name] = true
+		for _, used := range c.uses[name] {
+			visit(used)
+		}
+		if _, isService := c.specs[name]; isService {
+			order = append(order, name)
+		}
+	}
+	for _, name := range c.Topology.Services.Keys() {
+		visit(name)
+	}
+	return order
+}
+
+// Names lists the links and the services.
+func (c *Copy) Names() []string {
+	return append(c.Topology.Links.Keys(), c.Topology.Services.Keys()...)
+}
+
+// Protocol returns what a link understands, or an error if there is no such link.
+func (c *Copy) Protocol(name string) (toxics.Protocol, error) {
+	if protocol, ok := c.protocols[name]; ok {
+		return protocol, nil
+	}
+	if c.Topology.Services.Get(name) != nil {
+		return "", fmt.Errorf("%q is a service, not a link; the links are %s", name, strings.Join(c.Topology.Links.Keys(), ", "))
+	}
+	return "", conf.Unknown("link", name, c.Topology.Links.Keys())
+}
+
+// Service returns a running service by name. In a preview it only checks the name.
+func (c *Copy) Service(name string) (*service.Service, error) {
+	if c.Topology.Services.Get(name) == nil {
+		return nil, conf.Unknown("service", name, c.Topology.Services.Keys())
+	}
+	for _, s := range c.Services {
+		if s.Name() == name {
+			return s, nil
+		}
+	}
+	return nil, nil
+}
+
+// Environ returns the whole environment of a service or a run step, and learns its secrets.
+func (c *Copy) Environ(v Variables) []string {
+	env := c.Topology.Env.Clean(slices.Concat(c.Topology.Inherit, v.Inherit), v.Env)
+	for _, pair := range env {
+		name, value, _ := strings.Cut(pair, "=")
+		c.Secrets.Learn(name, value)
+	}
+	return env
+}
+
+func (c *Copy) tempDir() (dir string, err error) {
+	c.tmpMu.Lock()
+	defer c.tmpMu.Unlock()
+	if c.Supervisor == nil {
+		return "/tmp", nil
+	}
+	if c.tmp == "" {
+		c.tmp, err = c.Supervisor.TempDir("tmp")
+	}
+	return c.tmp, err
+}
+
+// Died returns an error for each service that has ended by itself.
+func (c *Copy) Died() error {
+	var errs []error
+	for _, s := range c.Services {
+		errs = append(errs, s.Died())
+	}
+	return errors.Join(errs...)
+}
+
+// Close takes the copy down.
+func (c *Copy) Close() {
+	if c.Hub != nil {
+		c.Hub.Close()
+	}
+	var closing sync.WaitGroup
+	for _, s := range c.Services {
+		closing.Go(s.Close)
+	}
+	closing.Wait()
+	for _, claim := range c.claims {
+		_ = claim.Close()
+	}
+	if c.tmp != "" {
+		_ = os.RemoveAll(c.tmp)
+	}
+}

@@ -1,0 +1,119 @@
+package topology
+
+import (
+	"fmt"
+	"hash/fnv"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+)
+
+// endpoint is the address of a link or a service.
+type endpoint struct{ url, addr string }
+
+var endpointFields = []string{"url", "addr", "host", "port"}
+
+func (e endpoint) field(name string) *conf.Node {
+	host, port, _ := net.SplitHostPort(e.addr)
+	value := conf.String(map[string]string{"url": e.url, "addr": e.addr, "host": host, "port": port}[name])
+	value.Plain = name == "port"
+	return value
+}
+
+// lookupEnv knows only ${env.NAME} and ${env.NAME:-default}.
+func (t *Topology) lookupEnv(name string) (*conf.Node, error) {
+	variable, isEnv := strings.CutPrefix(name, "env.")
+	if !isEnv {
+		return nil, fmt.Errorf("${%s} has no value here; only ${env.NAME} has", name)
+	}
+	variable, fallback, hasFallback := strings.Cut(variable, ":-")
+	switch value, set := t.Env.Get(variable); {
+	case hasFallback && value == "":
+		return conf.String(fallback), nil
+	case !set:
+		return nil, fmt.Errorf("the environment variable %s is not set; set it, or give a default with ${env.%[1]s:-default}", variable)
+	default:
+		return conf.String(value), nil
+	}
+}
+
+// Vars is the values of ${...} for one user of a copy, such as a case.
+type Vars struct {
+	Saved map[string]*conf.Node
+	// Tokens is each value that ${random} has had.
+	Tokens []string
+
+	copy   *Copy
+	build  string
+	random *rand.Rand
+}
+
+// Vars returns variables whose random tokens follow from the seed and purpose alone.
+func (c *Copy) Vars(purpose string) *Vars {
+	h := fnv.New64a()
+	h.Write([]byte(purpose))
+	return &Vars{Saved: maps.Clone(c.Saved), copy: c, random: rand.New(rand.NewPCG(c.seed, h.Sum64()))}
+}
+
+// Decoder decodes with these variables.
+func (v *Vars) Decoder() conf.Decoder { return conf.Decoder{Lookup: v.lookup} }
+
+func (v *Vars) lookup(name string) (*conf.Node, error) {
+	owner, field, dotted := strings.Cut(name, ".")
+	switch {
+	case v.Saved[name] != nil:
+		return v.Saved[name], nil
+	case owner == "env" && dotted:
+		value, err := v.copy.Topology.lookupEnv(name)
+		if err == nil {
+			variable, _, _ := strings.Cut(field, ":-")
+			v.copy.Secrets.Learn(variable, value.Text)
+		}
+		return value, err
+	case name == "random":
+		// A leading letter and fixed length keep it usable as a name, and never a number.
+		v.Tokens = append(v.Tokens, fmt.Sprintf("r%015x", v.random.Uint64()>>4))
+		return conf.String(v.Tokens[len(v.Tokens)-1]), nil
+	case name == "tmp":
+		dir, err := v.copy.tempDir()
+		return conf.String(dir), err
+	case name == "build":
+		return v.buildDir()
+	case field == "build" && v.copy.builds[owner] != "":
+		return conf.String(v.copy.builds[owner]), nil
+	case slices.Contains(endpointFields, field) && slices.Contains(v.copy.Names(), owner):
+		e, err := v.copy.endpoint(owner)
+		return e.field(field), err
+	}
+	return nil, v.unknown(name)
+}
+
+func (v *Vars) buildDir() (*conf.Node, error) {
+	if v.build != "" {
+		return conf.String(v.build), nil
+	}
+	switch dirs := slices.Compact(slices.Sorted(maps.Values(v.copy.builds))); len(dirs) {
+	case 0:
+		return nil, fmt.Errorf("${build} has no value, since no service has a build")
+	case 1:
+		return conf.String(dirs[0]), nil
+	}
+	return nil, fmt.Errorf("there are several builds; say which with ${SERVICE.build}")
+}
+
+func (v *Vars) unknown(name string) error {
+	if variable, _, _ := strings.Cut(name, ":-"); variable == strings.ToUpper(variable) && variable != "" && !strings.Contains(variable, ".") {
+		return fmt.Errorf("unknown variable %q; write ${env.%[1]s} to read the environment, or $${%[1]s} for the text itself", name)
+	}
+	known := append(slices.Collect(maps.Keys(v.Saved)), "tmp", "build", "random")
+	for _, owner := range v.copy.Names() {
+		for _, field := range endpointFields {
+			known = append(known, owner+"."+field)
+		}
+	}
+	return conf.Unknown("variable", name, known)
+}
