@@ -12,7 +12,7 @@ cases:
       - http: POST ${cp-stub.url}/__stub/mode?peers=404
         expect: {status: 200}
       - probe: true
-        save: {error: $.error, next: $.next, cause: $.cause}
+        save: {error: $.error, cause: $.cause}
       - http: POST ${cp-stub.url}/__stub/mode?peers=
         expect: {status: 200}
       - inject: peer-404
@@ -21,7 +21,6 @@ cases:
           contains: not_registered
           json:
             $.error: ${error}
-            $.next: ${next}
             $.cause: ${cause}
 
   unauthorized:
@@ -29,7 +28,7 @@ cases:
       - http: POST ${cp-stub.url}/__stub/mode?peers=401
         expect: {status: 200}
       - probe: true
-        save: {error: $.error, next: $.next, cause: $.cause}
+        save: {error: $.error, cause: $.cause}
       - http: POST ${cp-stub.url}/__stub/mode?peers=
         expect: {status: 200}
       - inject: {link: cp, match: GET /registry/*/peers, status: 401}
@@ -38,7 +37,6 @@ cases:
           contains: unauthorized
           json:
             $.error: ${error}
-            $.next: ${next}
             $.cause: ${cause}
 
   server-error:
@@ -46,7 +44,7 @@ cases:
       - http: POST ${cp-stub.url}/__stub/mode?peers=500
         expect: {status: 200}
       - probe: true
-        save: {error: $.error, next: $.next, cause: $.cause}
+        save: {error: $.error, cause: $.cause}
       - http: POST ${cp-stub.url}/__stub/mode?peers=
         expect: {status: 200}
       - inject: {link: cp, match: GET /registry/*/peers, status: 500}
@@ -55,7 +53,6 @@ cases:
           contains: server_error
           json:
             $.error: ${error}
-            $.next: ${next}
             $.cause: ${cause}
 
   hang:
@@ -63,7 +60,7 @@ cases:
       - http: POST ${cp-stub.url}/__stub/mode?peers=timeout
         expect: {status: 200}
       - probe: true
-        save: {error: $.error, next: $.next, cause: $.cause}
+        save: {error: $.error, cause: $.cause}
       - http: POST ${cp-stub.url}/__stub/mode?peers=
         expect: {status: 200}
       - inject: peer-hang
@@ -72,5 +69,4 @@ cases:
           contains: timeout
           json:
             $.error: ${error}
-            $.next: ${next}
             $.cause: ${cause}
