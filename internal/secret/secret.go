@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 )
@@ -69,6 +70,12 @@ func (s *Set) Learn(name, value string) {
 	if Named(name) {
 		s.Add(authScheme.ReplaceAllString(value, ""))
 	}
+	if strings.EqualFold(name, "Cookie") {
+		value = ";" + strings.ReplaceAll(value, "; ", "&") // so that each cookie reads as a parameter
+	}
+	for _, match := range urlToken.FindAllStringSubmatch(value, -1) {
+		s.Add(match[2])
+	}
 	for _, match := range urlPassword.FindAllStringSubmatch(value, -1) {
 		plain, _ := url.PathUnescape(match[2])
 		// postgres://app:app@db/app: masking the word everywhere would hide more than it protects.
@@ -98,7 +105,12 @@ func (s *Set) Add(value string) {
 		s.values = map[string]bool{}
 	}
 	quoted, _ := json.Marshal(value) // a string always encodes
-	spellings := []string{value, url.QueryEscape(value), url.PathEscape(value), string(quoted[1 : len(quoted)-1])}
+	inGo := strconv.Quote(value)
+	spellings := []string{
+		value, url.QueryEscape(value), url.PathEscape(value), string(quoted[1 : len(quoted)-1]),
+		// Reports quote what was wanted, and print patterns, commands and URLs.
+		inGo[1 : len(inGo)-1], regexp.QuoteMeta(value), strings.ReplaceAll(value, "'", `'\''`), strings.ReplaceAll(value, " ", "%20"),
+	}
 	for _, spelling := range append(spellings, strings.Split(value, "\n")...) {
 		if len(spelling) >= shortest {
 			s.values[spelling] = true
