@@ -33,7 +33,7 @@ func (c *Case) Explain() string {
 	if file, line := c.Place(); file != "" {
 		section("at", fmt.Sprintf("%s:%d", file, line))
 	}
-	section("rerun", c.Rerun)
+	section("rerun", Printable(c.Rerun))
 	return out.String()
 }
 

@@ -156,7 +156,7 @@ func (r *Report) Finish() {
 }
 
 func (r *Report) judge() {
-	if r.Verdict = Pass; r.Interrupted || r.Error != "" {
+	if r.Verdict = Pass; r.Interrupted || r.Error != "" || len(r.Cases) == 0 {
 		r.Verdict = Invalid
 	}
 	for i := range r.Cases {
