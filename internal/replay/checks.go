@@ -1,8 +1,10 @@
 package replay
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -104,7 +106,27 @@ func (c *Checks) DecodeNode(d conf.Decoder, n *conf.Node) error {
 	if own, _ := n.Split(conf.KeysOf[Checks]()...); len(own.Pairs) == 0 {
 		return errors.New("this checks nothing")
 	}
-	return refuseEmpty(n, map[string]bool{"json": true})
+	return cmp.Or(refuseEmpty(n, map[string]bool{"json": true}), c.refuseVacuous())
+}
+
+// refuseVacuous finds a check whose outcome would not depend on the evidence.
+func (c *Checks) refuseVacuous() error {
+	for _, code := range c.Status {
+		if len(code) != len("200") {
+			return c.at("status").Errorf("%s is not a status; want one such as 404, or a class such as 5xx", code)
+		}
+	}
+	for _, code := range c.Exit {
+		if strings.HasSuffix(string(code), "xx") {
+			return c.at("exit").Errorf("%s is not an exit code; want a number, or nonzero", code)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Logs)) {
+		if log := c.Logs[name]; len(log.Contains)+len(log.Lacks)+len(log.Matches) == 0 {
+			return c.at("logs").Errorf("this checks nothing in the log of %s; add contains, lacks or matches", name)
+		}
+	}
+	return nil
 }
 
 // refuseEmpty finds an empty list or map, which would be a check that cannot fail.

@@ -10,6 +10,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
@@ -47,11 +48,11 @@ func (c *Checks) JudgeOutput(o *Output) []report.Problem {
 		f.add(c.at("exit"), "exit "+either(c.Exit), "got "+o.Outcome())
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
-		wanted := fmt.Sprintf("header %s: %s", name, c.Headers[name])
+		wanted := fmt.Sprintf("header %s: %s", name, secret.Header(name, c.Headers[name]))
 		if got := o.Header.Values(name); len(got) == 0 {
 			f.add(c.at("headers"), wanted, "the reply has no such header")
 		} else if !slices.Contains(got, c.Headers[name]) {
-			f.add(c.at("headers"), wanted, "it is "+strings.Join(got, ", "))
+			f.add(c.at("headers"), wanted, "it is "+secret.Header(name, strings.Join(got, ", ")))
 		}
 	}
 	if c.Within != nil && o.Elapsed > *c.Within {

@@ -67,10 +67,12 @@ func (s *script) playStep(ctx context.Context, step *Step) ([]report.Problem, er
 		return nil, err
 	}
 	problems, err := s.judge(ctx, step, out)
+	// A step that failed saves too: its output is shown, so its secrets must be known.
+	unsaved := s.save(step, out)
 	if len(problems) > 0 || err != nil {
 		return problems, err
 	}
-	return s.save(step, out), nil
+	return unsaved, nil
 }
 
 func (s *script) do(ctx context.Context, step *Step) (*Output, error) {
