@@ -23,7 +23,7 @@ func (f Fault) String() string { return f.spec.String() }
 
 // On limits a request fault to requests like "GET /registry/*/peers".
 func (f Fault) On(match string) Fault {
-	m, err := toxics.ParseMatch(match)
+	m, err := parseMatch(match)
 	if f.err = cmp.Or(f.err, err); err == nil {
 		if f.spec.Match != nil {
 			m.Headers = f.spec.Match.Headers
@@ -31,6 +31,15 @@ func (f Fault) On(match string) Fault {
 		f.spec.Match = m
 	}
 	return f
+}
+
+// parseMatch names the match in its error, since a Go test has no line of YAML to point at.
+func parseMatch(match string) (*toxics.Match, error) {
+	m, err := toxics.ParseMatch(match)
+	if err != nil {
+		return nil, fmt.Errorf("bad match %q: %w", match, err)
+	}
+	return m, nil
 }
 
 // OnHeader limits a request fault to requests with this header; * stands for any text.

@@ -11,6 +11,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
@@ -83,7 +84,7 @@ func (l *Link) Calls(match string) []Call {
 	var m *toxics.Match
 	if match != "" {
 		var err error
-		m, err = toxics.ParseMatch(match)
+		m, err = parseMatch(match)
 		must(t, err)
 		must(t, replay.CheckJournalMatch(m))
 	}
@@ -163,6 +164,6 @@ func (v view) judge(t testing.TB, injection *replay.Injection, window *replay.Wi
 		if len(lines) == 1 {
 			lines = slices.Insert(lines, 1, "nothing crossed any link")
 		}
-		t.Error(v.hide(strings.Join(lines, "\n  ")))
+		t.Error(report.Printable(v.hide(strings.Join(lines, "\n  "))))
 	}
 }

@@ -1,0 +1,29 @@
+package faulttest
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+func TestEveryKindHasAConstructor(t *testing.T) {
+	const d = time.Second
+	link := NewLink(t, "http://127.0.0.1:1") // never dialled
+	built := map[string]bool{}
+	for _, f := range []Fault{
+		Latency(d).Jitter(d).Upstream(), Bandwidth(1000), Slicer(10, 2, d), LimitData(10), SlowClose(d), Timeout(d), ResetPeer(d), Down(),
+		Delay(d), DelayBetween(d, 2*d), Hang(d), Reset(), DropReply(),
+		Status(429).WithHeader("Retry-After", "1"), Body("a"), Truncate(1), TruncatePercent(50), Drip(10),
+	} {
+		require.NoError(t, f.err)
+		link.Inject(t, f.Optional()).Clear()
+		built[f.spec.Kind.Name] = true
+	}
+	for _, kind := range toxics.Kinds {
+		assert.True(t, built[kind.Name], "%s has no constructor", kind.Name)
+	}
+}
