@@ -20,7 +20,7 @@ func TestPrintable(t *testing.T) {
 }
 
 func TestShortenKeepsWholeCharacters(t *testing.T) {
-	assert.Equal(t, "世世 [... 21 bytes ...] 世", Shorten(strings.Repeat("世", 10), 11))
+	assert.Equal(t, "世世 [... 21 bytes ...] 世", Shorten(strings.Repeat("世", 10), 13))
 	assert.Equal(t, "abc", Shorten("abc", 3))
 }
 
