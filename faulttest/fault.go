@@ -98,10 +98,34 @@ func (f Fault) Upstream() Fault { return f.set("Upstream", "stream", string(toxi
 // Jitter varies a Latency by up to d either way.
 func (f Fault) Jitter(d time.Duration) Fault { return f.set("Jitter", "jitter", d.String()) }
 
-// WithHeader adds a header to a Status.
+// WithHeader sets a header of a Status or an Edit.
 func (f Fault) WithHeader(name, value string) Fault {
 	return f.setting("WithHeader", "headers", func(old *conf.Node) *conf.Node { return old.With(name, conf.String(value)) })
 }
 
 // WithBody gives a Status its body.
 func (f Fault) WithBody(body string) Fault { return f.set("WithBody", "body", body) }
+
+// SetJSON makes an Edit set what a JSONPath selects to value, which is JSON text.
+func (f Fault) SetJSON(path, value string) Fault {
+	node, err := conf.ParseJSON([]byte(value))
+	if err != nil {
+		f.err = cmp.Or(f.err, fmt.Errorf("SetJSON: %q is not JSON: %w", value, err))
+		return f
+	}
+	return f.setting("SetJSON", "set", func(old *conf.Node) *conf.Node { return old.With(path, node) })
+}
+
+// RemoveJSON makes an Edit take out what a JSONPath selects.
+func (f Fault) RemoveJSON(path string) Fault { return f.appendTo("RemoveJSON", "remove", path) }
+
+// WithoutHeader makes an Edit take out a header.
+func (f Fault) WithoutHeader(name string) Fault {
+	return f.appendTo("WithoutHeader", "remove_headers", name)
+}
+
+func (f Fault) appendTo(method, key, text string) Fault {
+	return f.setting(method, key, func(old *conf.Node) *conf.Node {
+		return &conf.Node{Kind: conf.List, Items: append(old.Each(), conf.String(text))}
+	})
+}

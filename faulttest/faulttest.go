@@ -3,7 +3,8 @@
 // [NewLink]. Whatever it starts or injects ends when the test does.
 //
 // It registers no flags and writes no environment variable. It reads
-// FAULTPROXY_SEED, to repeat the random choices of an earlier run.
+// FAULTPROXY_SEED, to repeat the random choices of an earlier run, and
+// FAULTPROXY_TOKEN, to call a server.
 package faulttest
 
 import (
@@ -33,6 +34,7 @@ type options struct {
 	selection replay.Selection
 	topology  string
 	variant   string
+	server    string
 	seed      uint64
 	prove     bool
 }
@@ -92,7 +94,7 @@ func Run(t *testing.T, pattern string, opts ...Option) {
 	t.Helper()
 	o := gather(t, opts)
 	watchSources()
-	loader := replay.Loader{Env: service.Snapshot(), Topology: o.topology}
+	loader := replay.Loader{Env: service.Snapshot(), Topology: o.topology, Server: o.connect(t)}
 	replays, err := loader.Load([]string{pattern})
 	must(t, err)
 	cases, err := o.selection.Select(replays)

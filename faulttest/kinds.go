@@ -70,3 +70,17 @@ func TruncatePercent(percent float64) Fault {
 
 // Drip sends a reply's body slowly.
 func Drip(bytesPerSecond int64) Fault { return fault(&toxics.Drip{Rate: conf.Rate(bytesPerSecond)}) }
+
+// Blackhole lets nothing pass either way, not even a close. All of it arrives once the fault is cleared.
+func Blackhole() Fault { return fault(&toxics.Blackhole{}) }
+
+// Duplicate sends the upstream a request twice. The client gets the first reply.
+func Duplicate() Fault { return fault(&toxics.Duplicate{}) }
+
+// RateLimit answers 429 with Retry-After to requests past count in each span of per.
+func RateLimit(count int, per time.Duration) Fault {
+	return fault(&toxics.RateLimit{}).set("RateLimit", "rate", fmt.Sprint(count, "/", per))
+}
+
+// Edit changes parts of the real reply: those that SetJSON, RemoveJSON, WithHeader and WithoutHeader name.
+func Edit() Fault { return fault(&toxics.Edit{}) }

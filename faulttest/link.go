@@ -33,7 +33,7 @@ func NewLink(t testing.TB, upstream string, opts ...Option) *Link {
 	t.Cleanup(hub.Close)
 	status, err := hub.Open("link", config)
 	must(t, err)
-	return &Link{newView(t, hub, secret.InURLs), status.Name, status.URL, status.Listen}
+	return &Link{newView(t, hub, secret.InURLs), status.Name, config.URL(status.Listen), status.Listen}
 }
 
 // URL is the upstream's URL with the link's address in it.
@@ -109,13 +109,22 @@ type view struct {
 	network link.Network
 	window  *replay.Window
 	hide    func(string) string
+	scope   string // the baggage that limits it, if any
 }
 
 func newView(t testing.TB, network link.Network, hide func(string) string) view {
 	t.Helper()
-	window, err := replay.WatchLinks(network)
+	v := view{t: t, network: network, hide: hide}
+	v.window = v.watch(t)
+	return v
+}
+
+func (v view) watch(t testing.TB) *replay.Window {
+	t.Helper()
+	window, err := replay.WatchLinks(v.network)
 	must(t, err)
-	return view{t, network, window, hide}
+	window.Scope = v.scope
+	return window
 }
 
 // Injection is faults that are in place.
@@ -126,9 +135,8 @@ func (in *Injection) Clear() { in.clear() }
 
 func (v view) inject(t testing.TB, faults []toxics.Fault) *Injection {
 	t.Helper()
-	window, err := replay.WatchLinks(v.network)
-	must(t, err)
-	injection := replay.NewInjection(v.network)
+	window, injection := v.watch(t), replay.NewInjection(v.network)
+	injection.Borrowed = v.scope
 	clear := sync.OnceFunc(func() {
 		if err := injection.Close(); err != nil {
 			t.Error(err)

@@ -24,7 +24,7 @@ func Start(t testing.TB, file string, opts ...Option) *Topology {
 	t.Helper()
 	o := gather(t, opts)
 	watchSources()
-	top, err := (&replay.Loader{Env: service.Snapshot()}).LoadTopology(file)
+	top, err := (&replay.Loader{Env: service.Snapshot(), Server: o.connect(t)}).LoadTopology(file)
 	if err == nil && o.variant != "" {
 		top, err = top.Variant(o.variant)
 	}
@@ -59,16 +59,23 @@ func (top *Topology) URL(name string) string {
 // Link returns one of the topology's links. It sees no calls made by the setup.
 func (top *Topology) Link(name string) *Link {
 	top.t.Helper()
+	return top.link(top.view, name)
+}
+
+func (top *Topology) link(v view, name string) *Link {
+	v.t.Helper()
 	_, err := top.copy.Protocol(name)
-	must(top.t, err)
-	return &Link{top.view, name, top.URL(name), top.Value(name + ".addr")}
+	must(v.t, err)
+	return &Link{v, name, top.URL(name), top.Value(name + ".addr")}
 }
 
 // Logs returns what a service has printed since the setup ended.
 func (top *Topology) Logs(service string) string {
 	top.t.Helper()
-	_, err := top.copy.Service(service)
-	must(top.t, err)
+	s, err := top.copy.Service(service)
+	if must(top.t, err); s == nil {
+		top.t.Fatal("a server's services have no logs to read")
+	}
 	excerpt := top.logs.Logs()[service]
 	if excerpt.Cut {
 		top.t.Fatalf("the beginning of the log of %s is no longer kept", service)
@@ -79,7 +86,12 @@ func (top *Topology) Logs(service string) string {
 // Apply injects a profile's faults until t ends. t fails if one never fired.
 func (top *Topology) Apply(t testing.TB, profile string) *Injection {
 	t.Helper()
+	return top.apply(t, top.view, profile)
+}
+
+func (top *Topology) apply(t testing.TB, v view, profile string) *Injection {
+	t.Helper()
 	faults, _, err := top.copy.Faults(top.copy.Vars(t.Name()).Decoder(), conf.String(profile))
 	must(t, err)
-	return top.view.inject(t, faults)
+	return v.inject(t, faults)
 }

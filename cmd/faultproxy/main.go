@@ -9,6 +9,9 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v3"
@@ -23,7 +26,11 @@ func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
-	err := rootCommand().Run(ctx, os.Args)
+	args := os.Args
+	if strings.HasPrefix(filepath.Base(args[0]), "toxiproxy") { // installed in its place
+		args = slices.Insert(args, 1, "serve")
+	}
+	err := rootCommand().Run(ctx, args)
 	if verdict, ok := errors.AsType[verdictError](err); ok {
 		return report.Verdict(verdict).ExitCode()
 	}
@@ -45,9 +52,11 @@ func rootCommand() *cli.Command {
 		Usage: "break a service's dependencies on purpose, and judge what it then tells people",
 		Description: "Exit codes: 0 everything held; 1 the system under test failed a check;\n" +
 			"2 no judgement was possible.",
-		EnableShellCompletion: true,
-		Commands:              []*cli.Command{runCommand()},
-		ExitErrHandler:        func(context.Context, *cli.Command, error) {},
+		Version:                         version(),
+		EnableShellCompletion:           true,
+		ConfigureShellCompletionCommand: func(cmd *cli.Command) { cmd.Hidden = false },
+		Commands:                        []*cli.Command{runCommand(), serveCommand(), injectCommand(), clearCommand(), statusCommand(), tailCommand()},
+		ExitErrHandler:                  func(context.Context, *cli.Command, error) {},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if cmd.Args().Present() {
 				var names []string

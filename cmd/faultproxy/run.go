@@ -10,6 +10,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
 func runCommand() *cli.Command {
@@ -20,7 +21,7 @@ func runCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "case", Usage: "run only the case with this `NAME`, or REPLAY/NAME"},
 			&cli.StringSliceFlag{Name: "profile", Usage: "run only cases that inject the profile with this `NAME`"},
-			&cli.StringFlag{Name: "topology", Usage: "use this `FILE` in place of the nearest faultproxy.yaml", TakesFile: true},
+			topologyFlag(), serverFlag(),
 			&cli.BoolFlag{Name: "prove", Usage: "also show that each replay fails on the variants in its fails_on"},
 			seedFlag(),
 			&cli.BoolFlag{Name: "json", Usage: "print the report as JSON; progress goes to standard error"},
@@ -33,7 +34,10 @@ func runReplays(ctx context.Context, cmd *cli.Command) error {
 	if !cmd.Args().Present() {
 		return errors.New("name the replays to run: faultproxy run PATH")
 	}
-	loader := replay.Loader{Env: service.Snapshot(), Topology: cmd.String("topology")}
+	loader, err := loaderOf(cmd)
+	if err != nil {
+		return err
+	}
 	replays, err := loader.Load(cmd.Args().Slice())
 	if err != nil {
 		return err
@@ -59,6 +63,9 @@ func runReplays(ctx context.Context, cmd *cli.Command) error {
 	if loader.Topology != "" {
 		runner.RerunFlags = []string{"--topology", loader.Topology}
 	}
+	if loader.Server != nil {
+		runner.RerunFlags = append(runner.RerunFlags, "--server", loader.Server.Client.URL())
+	}
 	result, err := runner.Run(ctx, cases)
 	if err != nil {
 		return err
@@ -70,4 +77,20 @@ func runReplays(ctx context.Context, cmd *cli.Command) error {
 		}
 	}
 	return verdictError(result.Verdict)
+}
+
+func topologyFlag() cli.Flag {
+	return &cli.StringFlag{Name: "topology", Usage: "use this `FILE` in place of the nearest faultproxy.yaml", TakesFile: true}
+}
+
+func serverFlag() cli.Flag {
+	return &cli.StringFlag{Name: "server", Usage: "start nothing, and use the links of the server at this `URL`"}
+}
+
+func loaderOf(cmd *cli.Command) (loader *replay.Loader, err error) {
+	loader = &replay.Loader{Env: service.Snapshot(), Topology: cmd.String("topology")}
+	if cmd.IsSet("server") {
+		loader.Server, err = topology.Connect(cmd.String("server"), os.Getenv("FAULTPROXY_TOKEN"))
+	}
+	return loader, err
 }

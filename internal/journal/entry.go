@@ -53,6 +53,11 @@ type Entry struct {
 // IsRequest tells a request from a connection.
 func (e Entry) IsRequest() bool { return e.Method != "" }
 
+// Failed reports an exchange that ended badly, or with an error status.
+func (e Entry) Failed() bool {
+	return e.End != "" && e.End != Done || e.Status >= http.StatusBadRequest
+}
+
 // Duration is how long the exchange took, or has been open.
 func (e Entry) Duration() time.Duration { return time.Duration(e.Seconds * float64(time.Second)) }
 

@@ -130,6 +130,27 @@ func (j *Journal) Mark() uint64 {
 	return j.last
 }
 
+func (j *Journal) find(seq uint64) (e Entry, kept bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if back := j.last - seq; back < uint64(len(j.entries)) {
+		return *j.entries[len(j.entries)-1-int(back)], true
+	}
+	return e, false
+}
+
+// Entry returns one entry as it stands now, if the journal still has it.
+func (j *Journal) Entry(seq uint64) (Entry, bool) {
+	e, kept := j.find(seq)
+	return e.shown(), kept
+}
+
+// IsOpen reports whether the journal has this entry, and it has yet to end.
+func (j *Journal) IsOpen(seq uint64) bool {
+	e, kept := j.find(seq)
+	return kept && e.End == ""
+}
+
 // Read returns the selected entries, oldest first.
 func (j *Journal) Read(q Query) Page {
 	page := Page{Entries: []Entry{}}

@@ -96,6 +96,9 @@ func (u *Upstream) UnmarshalText(text []byte) error {
 // MarshalText returns the upstream as typed, credentials included.
 func (u Upstream) MarshalText() ([]byte, error) { return []byte(u.text), nil }
 
+// Equal reports whether two upstreams were typed alike.
+func (u Upstream) Equal(other Upstream) bool { return u.text == other.text }
+
 // String returns the upstream as it may be shown.
 func (u Upstream) String() string { return secret.InURLs(u.text) }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -17,6 +18,7 @@ type placed struct {
 	link    *link
 	scope   *scope
 	active  *toxics.Active
+	shown   toxics.Fault // with credentials masked
 	since   time.Time
 	timer   *time.Timer
 	expired bool
@@ -25,7 +27,7 @@ type placed struct {
 func (p *placed) key() string { return strconv.FormatUint(p.id, 10) }
 
 func (p *placed) status() FaultStatus {
-	status := FaultStatus{ID: p.key(), Fault: p.active.Fault, Hits: p.active.Hits(), Since: p.since, Expired: p.expired}
+	status := FaultStatus{ID: p.key(), Fault: p.shown, Hits: p.active.Hits(), Since: p.since, Expired: p.expired}
 	if p.active.For != nil {
 		status.Expires = p.since.Add(*p.active.For)
 	}
@@ -94,7 +96,7 @@ func (h *Hub) inject(s *scope, faults []toxics.Fault) ([]*placed, error) {
 // place records a fault, which acts once its link is synced.
 func (h *Hub) place(l *link, s *scope, f toxics.Fault) *placed {
 	h.lastID++
-	p := &placed{id: h.lastID, link: l, scope: s, active: toxics.Activate(f, h.seed), since: time.Now()}
+	p := &placed{id: h.lastID, link: l, scope: s, active: toxics.Activate(f, h.seed), shown: f.Masked(), since: time.Now()}
 	h.faults[p.key()] = p
 	l.placed = append(l.placed, p)
 	if s != nil {
@@ -141,6 +143,7 @@ func lift(faults []*placed) error {
 		if p.timer != nil {
 			p.timer.Stop()
 		}
+		p.link.pastHits[p.active.Kind.Name] += p.active.Hits()
 		p.link.placed = slices.DeleteFunc(p.link.placed, func(other *placed) bool { return other == p })
 	}
 	err := syncLinks(faults)
@@ -166,12 +169,69 @@ func (h *Hub) remove(faults []*placed) error {
 func (h *Hub) Clear(id string) (FaultStatus, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	p := h.faults[id]
-	if p == nil {
-		return FaultStatus{}, refuse(ErrNotFound, "no fault has the id %q; it may have expired or been cleared", id)
+	p, err := h.findFault(id)
+	if err != nil {
+		return FaultStatus{}, err
 	}
-	err := h.remove([]*placed{p})
+	err = h.remove([]*placed{p})
 	return p.status(), err
+}
+
+func (h *Hub) findFault(id string) (*placed, error) {
+	if p := h.faults[id]; p != nil {
+		return p, nil
+	}
+	return nil, refuse(ErrNotFound, "no fault has the id %q; it may have expired or been cleared", id)
+}
+
+// Fault returns one fault's status.
+func (h *Hub) Fault(id string) (FaultStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p, err := h.findFault(id)
+	if err != nil {
+		return FaultStatus{}, err
+	}
+	return p.status(), nil
+}
+
+// Replace gives a fault new settings. It keeps its link, kind, place, counts and expiry,
+// and each connection keeps the draw that decides whether the fault picks it.
+func (h *Hub) Replace(id string, f toxics.Fault) (FaultStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p, err := h.findFault(id)
+	if err != nil {
+		return FaultStatus{}, err
+	}
+	if old := p.active; f.Link != old.Link || f.Kind.Name != old.Kind.Name || !reflect.DeepEqual(f.For, old.For) {
+		return FaultStatus{}, refuse(ErrInvalid, "a fault's link, kind and `for` cannot change; clear it and inject another")
+	}
+	if err := h.check(p.scope, &f); err != nil {
+		return FaultStatus{}, err
+	}
+	changed := *p.active
+	changed.Fault, p.active, p.shown = f, &changed, f.Masked()
+	return p.status(), p.link.sync()
+}
+
+// ClearAll ends the faults of one link; or, given no name, every fault and scope.
+func (h *Hub) ClearAll(link string) ([]FaultStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	faults := h.ordered()
+	if link == "" {
+		for _, s := range h.scopes {
+			s.stopTimer()
+		}
+		clear(h.scopes)
+	} else if _, err := h.find(link); err != nil {
+		return nil, err
+	} else {
+		faults = slices.DeleteFunc(faults, func(p *placed) bool { return p.link.name != link })
+	}
+	err := h.remove(faults)
+	return statuses(faults), err
 }
 
 // Faults lists the faults in the order in which they were injected.

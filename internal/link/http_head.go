@@ -43,6 +43,14 @@ func (r *Rewrite) changes(request *http.Request, c *conn) []headerChange {
 	return changes
 }
 
+// readableReply stops a client from asking for an encoding other than gzip.
+func readableReply(request http.Header) []headerChange {
+	if accepted := request.Get("Accept-Encoding"); accepted == "" || accepted == "gzip" {
+		return nil
+	}
+	return []headerChange{{"Accept-Encoding", []string{"identity"}}}
+}
+
 // headerChange gives a header new values; none removes it.
 type headerChange struct {
 	name   string

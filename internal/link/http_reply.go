@@ -39,7 +39,12 @@ func (s httpSession) relayReply(ex *httpExchange, replies *recorder) error {
 		forgetCleared(plan)
 	}
 	touched := plan != nil && (plan.Drop != nil || len(plan.Shapers) > 0)
-	reply, err := readFinalReply(ex, replies, touched)
+	repeated := ex.request.again != nil && plan.Repeat != nil
+	reply, err := readFinalReply(ex, replies, touched || repeated)
+	headSize := len(replies.parsed())
+	if err == nil && repeated && !ex.request.tunnels(reply) {
+		err = s.repeat(ex, reply, replies)
+	}
 	if err != nil {
 		return err
 	}
@@ -54,14 +59,15 @@ func (s httpSession) relayReply(ex *httpExchange, replies *recorder) error {
 	case dropped:
 		hit(ex.record, plan.Drop)
 		return errHungUp
-	case reply.StatusCode == http.StatusSwitchingProtocols, ex.request.Method == http.MethodConnect && reply.StatusCode/100 == 2:
+	case ex.request.tunnels(reply):
 		s.state.Lock()
 		s.tunnel = true
 		s.state.Unlock()
 		return errTunnel
 	case touched:
-		return s.shapeReply(ex, reply, replies)
+		return s.shapeReply(ex, reply, replies, headSize)
 	}
+	replies.mode = passing
 	if reply.Body != http.NoBody {
 		size, err := consume(reply.Body, nil)
 		if ex.record.Update(func(e *journal.Entry) { e.BytesDown = size }); err != nil {
@@ -74,6 +80,10 @@ func (s httpSession) relayReply(ex *httpExchange, replies *recorder) error {
 	return nil
 }
 
+func (r *httpRequest) tunnels(reply *http.Response) bool {
+	return reply.StatusCode == http.StatusSwitchingProtocols || r.Method == http.MethodConnect && reply.StatusCode/100 == 2
+}
+
 // readFinalReply passes on 1xx replies, and reads the head of the one that follows.
 func readFinalReply(ex *httpExchange, replies *recorder, hold bool) (*http.Response, error) {
 	for {
@@ -83,9 +93,6 @@ func readFinalReply(ex *httpExchange, replies *recorder, hold bool) (*http.Respo
 		}
 		reply, err := http.ReadResponse(replies.Reader, ex.request.Request)
 		if err != nil || reply.StatusCode/100 != 1 || reply.StatusCode == http.StatusSwitchingProtocols {
-			if !hold {
-				replies.mode = passing
-			}
 			return reply, err
 		}
 		if reply.StatusCode == http.StatusContinue && ex.request.continued {
@@ -106,8 +113,8 @@ func (c *conn) shape(plan *toxics.Plan, record *journal.Record, reply *toxics.Re
 }
 
 // shapeReply sends a reply whose head is held, framed afresh around what the faults make of its body.
-func (s httpSession) shapeReply(ex *httpExchange, original *http.Response, replies *recorder) error {
-	head := bytes.Clone(replies.parsed())
+func (s httpSession) shapeReply(ex *httpExchange, original *http.Response, replies *recorder, headSize int) error {
+	head := bytes.Clone(replies.bytes[:headSize])
 	replies.mode = dropping
 	reply := &toxics.Reply{Header: original.Header.Clone(), Length: original.ContentLength}
 	if ex.request.Method != http.MethodHead && statusHasBody(original.StatusCode) {

@@ -25,6 +25,7 @@ type httpRequest struct {
 	*http.Request
 	headSize  int
 	heldBody  []byte // what a fault has read of the body already
+	again     []byte // the whole request, if it is to be sent twice
 	continued bool   // the link has sent 100 Continue
 }
 
@@ -159,15 +160,29 @@ func (s httpSession) holdBody(ex *httpExchange) []byte {
 
 func (s httpSession) forward(ex *httpExchange) error {
 	r := s.requests
+	var changes []headerChange
 	if rewrite := s.route.Rewrite; rewrite != nil {
-		r.replaceHead(ex.request.headSize, editHead(r.bytes[:ex.request.headSize], rewrite.changes(ex.request.Request, s.conn)))
+		changes = rewrite.changes(ex.request.Request, s.conn)
+	}
+	if ex.plan != nil && ex.plan.ReadsReply {
+		changes = append(changes, readableReply(ex.request.Header)...)
+	}
+	if changes != nil {
+		r.replaceHead(ex.request.headSize, editHead(r.bytes[:ex.request.headSize], changes))
+	}
+	if ex.plan != nil && ex.plan.Repeat != nil {
+		s.keepForRepeat(ex)
 	}
 	if !s.connect(ex) {
 		return errHungUp
 	}
-	ex.record.Update(func(e *journal.Entry) { e.Forwarded = 1 })
+	ex.record.Update(func(e *journal.Entry) { e.Forwarded++ })
 	r.mode = passing
-	return s.readBody(ex)
+	err := s.readBody(ex)
+	if err == nil && ex.request.again != nil {
+		s.awaitReplies() // the copy goes out on this connection, ahead of later requests
+	}
+	return err
 }
 
 // readBody lets the recorder pass or drop the request's body.

@@ -67,28 +67,53 @@ func (h *Hub) Journal() *journal.Journal { return h.journal }
 func (h *Hub) Read(q journal.Query) (journal.Page, error) { return h.journal.Read(q), nil }
 
 // Open adds a link and starts to listen.
-func (h *Hub) Open(name string, config Config) (Status, error) {
+func (h *Hub) Open(name string, config Config) (Status, error) { return h.Add(name, config, true) }
+
+// Add adds a link. One that is not enabled holds no port.
+func (h *Hub) Add(name string, config Config, enabled bool) (Status, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch err := config.Validate(); {
-	case err != nil:
-		return Status{}, refusal{err, ErrInvalid}
+	switch {
 	case h.links[name] != nil:
 		return Status{}, refuse(ErrExists, "link %q already exists", name)
 	case len(h.links) >= MaxLinks:
 		return Status{}, refuse(ErrLimit, "the limit of %d links is reached", MaxLinks)
 	}
-	listener, err := bind(config)
-	if err != nil {
-		return Status{}, err
-	}
-	l := &link{hub: h, name: name, config: config}
-	if err := l.start(listener); err != nil {
+	l := &link{hub: h, name: name, pastHits: map[string]uint64{}}
+	if err := l.configure(config, enabled); err != nil {
 		l.stop()
 		return Status{}, err
 	}
 	h.links[name] = l
 	return l.status(), nil
+}
+
+// Configure changes a link, which keeps its faults. Its connections close
+// unless it stays enabled with the same address and upstream.
+func (h *Hub) Configure(name string, config Config, enabled bool) (Status, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	l, err := h.find(name)
+	if err == nil {
+		err = l.configure(config, enabled)
+	}
+	if err != nil {
+		return Status{}, err
+	}
+	return l.status(), nil
+}
+
+// Remove closes a link and ends its faults.
+func (h *Hub) Remove(name string) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	l, err := h.find(name)
+	if err != nil {
+		return err
+	}
+	l.stop()
+	delete(h.links, name)
+	return h.remove(l.placed)
 }
 
 func (h *Hub) find(name string) (*link, error) {
@@ -123,14 +148,10 @@ func (h *Hub) Links() ([]Status, error) {
 // Close ends every link, fault and scope, and waits for their goroutines.
 func (h *Hub) Close() {
 	h.mu.Lock()
-	defer h.mu.Unlock()
 	for _, l := range h.links {
 		l.stop()
 	}
-	_ = h.remove(slices.Collect(maps.Values(h.faults)))
-	for _, s := range h.scopes {
-		s.stopTimer()
-	}
 	clear(h.links)
-	clear(h.scopes)
+	h.mu.Unlock()
+	_, _ = h.ClearAll("")
 }

@@ -3,15 +3,16 @@
 package link
 
 import (
-	"cmp"
 	"container/list"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -24,6 +25,7 @@ type link struct {
 	listener *listener // nil while the link is disabled
 	stub     *stubServer
 	placed   []*placed
+	pastHits map[string]uint64 // by kind, of faults that are gone
 
 	mu      sync.Mutex
 	conns   list.List // oldest first
@@ -47,16 +49,6 @@ type byteCounts struct{ read, written atomic.Int64 }
 type route struct {
 	Config
 	dial string
-}
-
-// bind takes the port that config asks for.
-func bind(config Config) (*listener, error) {
-	listener, err := newListener(cmp.Or(config.Listen, "127.0.0.1:0"))
-	if err == nil && loops(listener.addr, config.Upstream.Addr) {
-		listener.close()
-		return nil, refuse(ErrInvalid, "upstream %s is the link's own address", config.Upstream)
-	}
-	return listener, err
 }
 
 // sync makes the link act on the faults that are placed on it.
@@ -131,31 +123,6 @@ func (l *link) closeConns() {
 	}
 }
 
-// stop gives up the port and closes every connection. It waits on no peer.
-func (l *link) stop() {
-	if l.listener != nil {
-		l.listener.close()
-		l.listener = nil
-	}
-	l.closeConns()
-	l.serving.Wait()
-	if l.stub != nil {
-		l.stub.close()
-		l.stub = nil
-	}
-}
-
-// start serves on listener, which may be the link's own, paused.
-func (l *link) start(listener *listener) (err error) {
-	l.listener, l.addr = listener, listener.addr
-	if l.config.Stub != nil {
-		if l.stub, err = startStub(l.name, l.config.Stub); err != nil {
-			return err
-		}
-	}
-	return l.sync()
-}
-
 // Status is a link as it stands.
 type Status struct {
 	Name     string          `json:"name"`
@@ -174,6 +141,9 @@ type Status struct {
 	// Unparsed counts what clients sent that was not the link's protocol, and so was seen by no request fault.
 	Unparsed int64 `json:"bytes_unparsed"`
 
+	// Hits counts, by kind, the hits of every fault that the link has had.
+	Hits map[string]uint64 `json:"hits"`
+
 	// Config holds credentials, and stays inside the process.
 	Config Config `json:"-"`
 }
@@ -182,10 +152,13 @@ func (l *link) status() Status {
 	l.mu.Lock()
 	open := l.conns.Len()
 	l.mu.Unlock()
-	t := &l.traffic
+	t, hits := &l.traffic, maps.Clone(l.pastHits)
+	for _, p := range l.placed {
+		hits[p.active.Kind.Name] += p.active.Hits()
+	}
 	return Status{
-		Name: l.name, Listen: l.addr, URL: l.config.URL(Dialable(l.addr)), Upstream: l.config.Upstream.String(),
-		Protocol: l.config.Protocol(), Enabled: l.listener != nil, Config: l.config,
+		Name: l.name, Listen: l.addr, URL: secret.InURLs(l.config.URL(Dialable(l.addr))), Upstream: l.config.Upstream.String(),
+		Protocol: l.config.Protocol(), Enabled: l.listener != nil, Config: l.config, Hits: hits,
 		Open: open, Connections: t.connections.Load(), Unparsed: t.unparsed.Load(),
 		FromClient: t.client.read.Load(), ToClient: t.client.written.Load(),
 		FromUpstream: t.upstream.read.Load(), ToUpstream: t.upstream.written.Load(),

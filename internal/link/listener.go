@@ -67,14 +67,19 @@ func acceptLoop(tcp *net.TCPListener, accept func(*net.TCPConn), stop <-chan str
 	}
 }
 
-// pause has the kernel refuse connections. No call to accept follows it.
-func (l *listener) pause() {
+// suspend ends the accept loop. No call to accept follows it.
+func (l *listener) suspend() {
 	if l.stop != nil {
 		close(l.stop)
 		_ = l.tcp.SetDeadline(past)
 		<-l.done
 		l.stop = nil
 	}
+}
+
+// pause has the kernel refuse connections.
+func (l *listener) pause() {
+	l.suspend()
 	if !l.paused {
 		l.stopListening()
 		l.paused = true

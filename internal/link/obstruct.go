@@ -32,6 +32,9 @@ func forgetCleared(plan *toxics.Plan) {
 	if plan.Drop != nil && isCleared(plan.Drop) {
 		plan.Drop = nil
 	}
+	if plan.Repeat != nil && isCleared(plan.Repeat) {
+		plan.Repeat = nil
+	}
 	plan.Shapers = slices.DeleteFunc(plan.Shapers, isCleared)
 }
 

@@ -2,6 +2,7 @@ package link
 
 import (
 	"crypto/rand"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -76,6 +77,31 @@ func (h *Hub) findScope(name string) (*scope, error) {
 		return s, nil
 	}
 	return nil, refuse(ErrNotFound, "there is no scope %q; it may have expired or been cleared", name)
+}
+
+// Scope returns one scope's status. With renew, it first puts off the scope's expiry.
+func (h *Hub) Scope(name string, renew bool) (ScopeStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s, err := h.findScope(name)
+	if err != nil {
+		return ScopeStatus{}, err
+	}
+	if renew {
+		h.renew(s)
+	}
+	return s.status(), nil
+}
+
+// Scopes lists the scopes by name.
+func (h *Hub) Scopes() []ScopeStatus {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	all := make([]ScopeStatus, 0, len(h.scopes))
+	for _, name := range slices.Sorted(maps.Keys(h.scopes)) {
+		all = append(all, h.scopes[name].status())
+	}
+	return all
 }
 
 // CloseScope implements Network.

@@ -46,8 +46,23 @@ func (s *Session) Boot(ctx context.Context, top *topology.Topology) (*topology.C
 	return nil, err
 }
 
+// seeded reports a server that has run this setup already: it has all that the setup saves.
+func seeded(c *topology.Copy) bool {
+	if c.Topology.Server == nil || !c.Topology.Server.Seeded {
+		return false
+	}
+	for _, step := range c.Topology.Setup.Each() {
+		for _, name := range step.Get("save").Keys() {
+			if c.Saved[name] == nil {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 func setUp(ctx context.Context, c *topology.Copy) error {
-	if c.Topology.Setup == nil {
+	if c.Topology.Setup == nil || seeded(c) {
 		return nil
 	}
 	s, err := newScript(&site{copy: c, vars: c.Vars("setup")})

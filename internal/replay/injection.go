@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -13,6 +14,9 @@ import (
 
 // Injection is the faults of one case, in a scope of their own.
 type Injection struct {
+	// Borrowed names an open scope to use in place of a new one.
+	Borrowed string
+
 	network link.Network
 	scope   string
 	faults  []*injected
@@ -31,14 +35,14 @@ func NewInjection(network link.Network) *Injection { return &Injection{network: 
 
 // Add injects faults, which came from these profiles.
 func (in *Injection) Add(faults []toxics.Fault, profiles ...string) error {
-	if in.scope == "" {
+	if in.scope == "" && in.Borrowed == "" {
 		scope, err := in.network.OpenScope(link.ScopeSpec{})
 		if err != nil {
 			return err
 		}
 		in.scope = scope.Name
 	}
-	added, err := in.network.Inject(in.scope, faults)
+	added, err := in.network.Inject(cmp.Or(in.Borrowed, in.scope), faults)
 	for i, status := range added {
 		in.faults = append(in.faults, &injected{Fault: faults[i], id: status.ID, profiles: profiles, from: time.Now()})
 	}
@@ -70,7 +74,7 @@ func (in *Injection) clear(name string) error {
 // Close ends every fault. More may be added afterwards.
 func (in *Injection) Close() error {
 	if in.scope == "" {
-		return nil
+		return in.clear("all")
 	}
 	scope, err := in.network.CloseScope(in.scope)
 	in.scope = ""
@@ -87,6 +91,16 @@ func (in *Injection) Close() error {
 		f.to = time.Now()
 	}
 	return err
+}
+
+// refusing names the links that were down at some time, whose refused calls nobody saw.
+func (in *Injection) refusing() (links []string) {
+	for _, f := range in.faults {
+		if f.Kind.Level == toxics.Listener {
+			links = append(links, f.Link)
+		}
+	}
+	return links
 }
 
 // Report says of each fault whether it fired. crossed names the links that a healthy probe uses.

@@ -128,6 +128,7 @@ func (c *Checks) judgeJSON(f *findings, o *Output) {
 type Wire struct {
 	journal.Page
 	Unparsed []string // links that carried bytes in which no requests could be seen
+	Refusing []string // links that were down
 }
 
 // Blind says why the record of a link's requests is incomplete, if it is.
@@ -135,6 +136,8 @@ func (w *Wire) Blind(link string) string {
 	switch {
 	case slices.Contains(w.Dropped, link):
 		return fmt.Sprintf("the journal overflowed and dropped entries of link %s", link)
+	case slices.Contains(w.Refusing, link):
+		return fmt.Sprintf("link %s was down, and calls that the kernel refuses are not seen; reset shows them", link)
 	case slices.Contains(w.Unparsed, link):
 		return fmt.Sprintf("link %s carried bytes that it could not read as requests", link)
 	}

@@ -18,7 +18,8 @@ import (
 // Loader reads replays and their topologies. Replays that name one topology share it.
 type Loader struct {
 	Env      service.Environment
-	Topology string // a file to use in place of the nearest
+	Server   *topology.Server // if set, its links stand in for those of each topology
+	Topology string           // a file to use in place of the nearest
 
 	topologies map[string]*topology.Topology
 }
@@ -135,7 +136,7 @@ func (l *Loader) topologyOf(own *conf.Node) (top *topology.Topology, err error) 
 		path = topology.Nearest(filepath.Dir(own.Pos.File))
 	}
 	if whole, _ := own.Split("services", "links", "extends"); len(whole.Pairs) > 0 || path == "" {
-		top, err = topology.New(own, l.Env)
+		top, err = topology.New(own, l.context())
 	} else if top, err = l.LoadTopology(path); err != nil || len(own.Pairs) == 0 {
 		return top, err
 	} else {
@@ -147,13 +148,21 @@ func (l *Loader) topologyOf(own *conf.Node) (top *topology.Topology, err error) 
 	return top, CheckTopology(top)
 }
 
-// LoadTopology reads a topology file, once.
+func (l *Loader) context() topology.Context { return topology.Context{Env: l.Env, Server: l.Server} }
+
+// LoadTopology reads a topology file, once. With a server, there need be no file.
 func (l *Loader) LoadTopology(path string) (*topology.Topology, error) {
 	absolute, _ := filepath.Abs(path)
 	if top := l.topologies[absolute]; top != nil {
 		return top, nil
 	}
-	top, err := topology.Load(path, l.Env)
+	var top *topology.Topology
+	var err error
+	if path == "" && l.Server != nil {
+		top, err = topology.New(&conf.Node{Kind: conf.Map}, l.context())
+	} else {
+		top, err = topology.Load(path, l.context())
+	}
 	if err == nil {
 		err = CheckTopology(top)
 	}

@@ -56,6 +56,8 @@ type Case struct {
 	Steps    []*conf.Node
 	SameAs   []string
 	Profiles []string // that its steps inject
+
+	needsOwnCopy error // why it cannot run on a server
 }
 
 const healthyName = "healthy"
@@ -237,6 +239,16 @@ func (c *Case) check() error {
 	}
 	for _, step := range steps {
 		c.Profiles = append(c.Profiles, step.profiles...)
+	}
+	if c.Replay.Probe != nil {
+		healthy, err := s.decodeStep(c.Replay.healthyStep())
+		if err != nil {
+			return err
+		}
+		c.needsOwnCopy = healthy.needsOwnCopy()
+	}
+	for _, step := range steps {
+		c.needsOwnCopy = cmp.Or(c.needsOwnCopy, step.needsOwnCopy())
 	}
 	if !slices.ContainsFunc(steps, func(s *Step) bool { return s.Expect != nil }) {
 		return c.Pos.Wrap(errors.New("case " + c.Name + " checks nothing; give it an expect"))

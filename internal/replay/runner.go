@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,7 +102,10 @@ func (r *Runner) plan(cases []*Case) (batches []*batch, err error) {
 		if n < 0 {
 			n = len(cases)
 		}
-		own, _ := r.newBatch(cases[:n], "")
+		own, err := r.newBatch(cases[:n], "")
+		if err != nil {
+			return nil, err
+		}
 		batches = append(batches, own)
 		if r.Prove && len(replay.FailsOn) == 0 {
 			unproven = append(unproven, replay.Pos.Errorf("replay %s has no fails_on, so --prove has no variant to show it failing on", replay.Name))
@@ -129,6 +133,11 @@ func (r *Runner) newBatch(cases []*Case, proving string) (b *batch, err error) {
 			if t.on, err = c.Topology.Variant(proving); err != nil {
 				return nil, err
 			}
+		}
+		if t.on.Server != nil && len(t.on.Variants) > 0 {
+			return nil, c.Pos.Errorf("case %s would run on variant %s, and --server cannot boot variants", c.Name, t.on.VariantName())
+		} else if t.on.Server != nil && c.needsOwnCopy != nil {
+			return nil, c.needsOwnCopy
 		}
 		rerun := []string{"faultproxy", "run", c.Pos.File, "--case", c.Name, "--seed", fmt.Sprint(r.Seed)}
 		if proving != "" {
@@ -193,18 +202,21 @@ func (b *batch) addTo(result *report.Report) {
 // proof counts only a failed check: a variant that cannot be judged proves nothing.
 func (b *batch) proof() report.Proof {
 	proof := report.Proof{Replay: b.trials[0].Replay.Name, Variant: b.trials[0].proving, Cases: []report.Case{}}
-	var failed []string
+	var failed []*report.Case
 	for _, t := range b.trials {
 		if t.result.Verdict != report.Pass {
 			proof.Cases = append(proof.Cases, t.result)
 		}
 		if t.result.Verdict == report.Fail {
-			failed = append(failed, t.Name)
+			failed = append(failed, &t.result)
 		}
 	}
 	switch {
 	case len(failed) > 0:
-		first := proof.Cases[slices.IndexFunc(proof.Cases, func(c report.Case) bool { return c.Verdict == report.Fail })]
+		// A case that only looks like another says least about the bug.
+		first := slices.MinFunc(failed, func(a, b *report.Case) int {
+			return cmp.Compare(strings.Count(a.Problems[0].Wanted, "(distinct)"), strings.Count(b.Problems[0].Wanted, "(distinct)"))
+		})
 		problem, _, _ := strings.Cut(first.Problems[0].String(), "\n")
 		proof.Verdict, proof.Detail = report.Pass, fmt.Sprintf("%d of %d failed; %s: %s", len(failed), len(b.trials), first.Case, problem)
 	case len(proof.Cases) > 0:

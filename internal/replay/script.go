@@ -129,6 +129,7 @@ func (s *script) judge(ctx context.Context, step *Step, out *Output) ([]report.P
 		if err != nil {
 			return nil, err
 		}
+		wire.Refusing = s.faults.refusing()
 		f = append(f, checks.judgeCalls(wire)...)
 	}
 	return f, nil

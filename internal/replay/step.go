@@ -168,3 +168,11 @@ func (step *Step) String() string {
 	}
 	return step.Action.String()
 }
+
+// needsOwnCopy says why the step cannot run on a server's links, if it cannot.
+func (step *Step) needsOwnCopy() error {
+	if step.Expect != nil && step.Expect.Logs != nil {
+		return step.Expect.at("logs").Errorf("logs cannot be read through --server")
+	}
+	return nil
+}

@@ -15,6 +15,9 @@ import (
 
 // Window gathers what the links and the services recorded since it was opened.
 type Window struct {
+	// Scope, if set, limits the journal to requests with that baggage.
+	Scope string
+
 	network  link.Network
 	services []*service.Service
 	mark     uint64
@@ -73,12 +76,12 @@ func (w *Window) Crossed() ([]string, error) {
 
 // Wire reads the journal.
 func (w *Window) Wire() (*Wire, error) {
-	page, err := w.network.Read(journal.Query{After: w.mark})
+	page, err := w.network.Read(journal.Query{After: w.mark, Scope: w.Scope})
 	if err != nil {
 		return nil, err
 	}
 	unparsed, err := w.linksWhere(func(before, now link.Status) bool { return now.Unparsed > before.Unparsed })
-	return &Wire{page, unparsed}, err
+	return &Wire{Page: page, Unparsed: unparsed}, err
 }
 
 // Settle gives requests that are still open a moment to end by themselves,

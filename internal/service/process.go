@@ -69,7 +69,7 @@ func findProgram(c Command) (string, error) {
 			}
 		}
 	}
-	err := error(exec.ErrNotFound)
+	err := exec.ErrNotFound
 	for _, dir := range dirs {
 		path := filepath.Join(dir, name)
 		if !filepath.IsAbs(path) {

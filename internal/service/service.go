@@ -67,7 +67,7 @@ func (s *Service) Start(ctx context.Context) error {
 	case err = <-ready:
 	case <-p.exited:
 		cancel()
-		<-ready
+		err = <-ready
 	}
 	switch {
 	case ctx.Err() != nil:

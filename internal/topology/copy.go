@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -55,6 +56,12 @@ func newCopy(t *Topology, supervisor *service.Supervisor, seed uint64) *Copy {
 // those that it refers to. It does not run the setup steps.
 func (t *Topology) Boot(ctx context.Context, supervisor *service.Supervisor, seed uint64) (*Copy, error) {
 	c := newCopy(t, supervisor, seed)
+	if t.Server != nil {
+		if len(t.Variants) > 0 {
+			return nil, errors.New("a server's topology cannot be changed to a variant")
+		}
+		return c, c.resolve()
+	}
 	c.Hub = link.NewHub(seed, journal.New(journal.DefaultSize))
 	c.Network = c.Hub
 	if err := c.boot(ctx); err != nil {
@@ -145,13 +152,29 @@ func (c *Copy) startOrder() (order []string) {
 
 // Names lists the links and the services.
 func (c *Copy) Names() []string {
-	return append(c.Topology.Links.Keys(), c.Topology.Services.Keys()...)
+	return slices.Concat(c.Topology.Links.Keys(), c.Topology.Services.Keys(), slices.Collect(maps.Keys(c.endpoints)))
+}
+
+// Addr is the host:port of a link or a service.
+func (c *Copy) Addr(name string) string { return c.endpoints[name].addr }
+
+// Uses gives, for each link and service, the others whose address it was given.
+func (c *Copy) Uses() map[string][]string {
+	uses := map[string][]string{}
+	for user, used := range c.uses {
+		others := slices.DeleteFunc(slices.Clone(used), func(name string) bool { return name == user })
+		uses[user] = append([]string{}, slices.Compact(slices.Sorted(slices.Values(others)))...)
+	}
+	return uses
 }
 
 // Protocol returns what a link understands, or an error if there is no such link.
 func (c *Copy) Protocol(name string) (toxics.Protocol, error) {
 	if protocol, ok := c.protocols[name]; ok {
 		return protocol, nil
+	}
+	if server := c.Topology.Server; server != nil {
+		return "", server.lacks(name)
 	}
 	if c.Topology.Services.Get(name) != nil {
 		return "", fmt.Errorf("%q is a service, not a link; the links are %s", name, strings.Join(c.Topology.Links.Keys(), ", "))
@@ -161,7 +184,7 @@ func (c *Copy) Protocol(name string) (toxics.Protocol, error) {
 
 // Service returns a running service by name. In a preview it only checks the name.
 func (c *Copy) Service(name string) (*service.Service, error) {
-	if c.Topology.Services.Get(name) == nil {
+	if c.Topology.Services.Get(name) == nil && c.Topology.Server == nil {
 		return nil, conf.Unknown("service", name, c.Topology.Services.Keys())
 	}
 	for _, s := range c.Services {

@@ -14,6 +14,10 @@ import (
 // resolve gives every link and service its address and settings. A preview goes
 // the same way with made-up addresses, so whatever loads can also boot.
 func (c *Copy) resolve() error {
+	if server := c.Topology.Server; server != nil {
+		c.attach(server)
+		return nil
+	}
 	if c.Supervisor == nil {
 		if err := c.build(context.Background()); err != nil {
 			return err
@@ -56,15 +60,6 @@ func (s *ServiceSpec) Validate() error {
 	if s.Port > 65535 {
 		return fmt.Errorf("there is no port %d", s.Port)
 	}
-	return s.Variables.validate()
-}
-
-func (v Variables) validate() error {
-	for name := range v.Env {
-		if name == "" || strings.ContainsAny(name, "=\x00") {
-			return fmt.Errorf("%q cannot be a variable's name", name)
-		}
-	}
 	return nil
 }
 
@@ -94,6 +89,9 @@ func (c *Copy) endpoint(name string) (e endpoint, err error) {
 	}
 	if known, ok := c.endpoints[name]; ok {
 		return known, nil
+	}
+	if server := c.Topology.Server; server != nil {
+		return e, server.lacks(name)
 	}
 	if node := c.Topology.Links.Get(name); node != nil {
 		e, err = c.openLink(name, node)

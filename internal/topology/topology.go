@@ -39,8 +39,32 @@ type ServiceSpec struct {
 
 // Variables is what a program gets in its environment, beyond the base.
 type Variables struct {
-	Env     map[string]string `key:"env" doc:"Variables to set"`
-	Inherit []string          `key:"inherit" doc:"Variables of the caller's to pass on"`
+	Env     Env      `key:"env" doc:"Variables to set"`
+	Inherit []string `key:"inherit" doc:"Variables of the caller's to pass on"`
+}
+
+// Env is variables by name. A null leaves one unset, as it does in a variant.
+type Env map[string]string
+
+// DecodeNode implements conf.Decodable.
+func (e *Env) DecodeNode(d conf.Decoder, n *conf.Node) error {
+	set := *n
+	set.Pairs = slices.DeleteFunc(slices.Clone(n.Pairs), func(p conf.Pair) bool { return p.Value.Kind == conf.Null && p.Value.Text != "" })
+	for _, p := range set.Pairs {
+		if p.Key.Text == "" || strings.Contains(p.Key.Text, "=") {
+			return p.Key.Pos.Errorf("%q cannot be a variable's name", p.Key.Text)
+		}
+	}
+	if n.Kind == conf.List {
+		return errors.New("env is a map, as in NAME: value")
+	}
+	return d.Decode(&set, (*map[string]string)(e))
+}
+
+// Context is what a topology is read in.
+type Context struct {
+	Env    service.Environment
+	Server *Server // if set, nothing is started: the links and services are this server's
 }
 
 // Topology is a valid topology, or one of its variants.
@@ -48,7 +72,7 @@ type Topology struct {
 	File
 	Path     string
 	Variants []string // the variants that were applied
-	Env      service.Environment
+	Context
 	// Preview has made-up addresses, for checking what refers to this topology.
 	Preview *Copy
 
@@ -73,22 +97,22 @@ func Nearest(dir string) string {
 }
 
 // Load reads a topology file.
-func Load(path string, env service.Environment) (*Topology, error) {
+func Load(path string, in Context) (*Topology, error) {
 	node, err := conf.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return New(node, env)
+	return New(node, in)
 }
 
 // New validates the topology that node holds, and each of its variants.
-func New(node *conf.Node, env service.Environment) (*Topology, error) {
+func New(node *conf.Node, in Context) (*Topology, error) {
 	path := node.Pos.File
 	node, err := extend(node, nil)
 	if err != nil {
 		return nil, err
 	}
-	t, err := validate(&Topology{Path: path, Env: env, node: node})
+	t, err := validate(&Topology{Path: path, Context: in, node: node})
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +128,7 @@ func New(node *conf.Node, env service.Environment) (*Topology, error) {
 func (t *Topology) Over(node *conf.Node) (*Topology, error) {
 	merged := *conf.Merge(t.node, node)
 	merged.Pos = node.Pos
-	return New(&merged, t.Env)
+	return New(&merged, t.Context)
 }
 
 func extend(node *conf.Node, seen []string) (*conf.Node, error) {
@@ -148,7 +172,7 @@ func (t *Topology) Variant(name string) (*Topology, error) {
 	if changes.Kind != conf.Map || changes.Get("variants") != nil || changes.Get("extends") != nil {
 		return nil, changes.Pos.Errorf("a variant is a map of changes to jobs, services, links, profiles or setup")
 	}
-	v, err := validate(&Topology{Path: t.Path, Env: t.Env, Variants: append(slices.Clip(t.Variants), name), node: conf.Merge(t.node, changes)})
+	v, err := validate(&Topology{Path: t.Path, Context: t.Context, Variants: append(slices.Clip(t.Variants), name), node: conf.Merge(t.node, changes)})
 	if err != nil {
 		return nil, fmt.Errorf("%w (in variant %s)", err, name)
 	}
@@ -158,7 +182,7 @@ func (t *Topology) Variant(name string) (*Topology, error) {
 
 // Copies is how many copies may run at once.
 func (t *Topology) Copies() int {
-	if t.Jobs == nil {
+	if t.Jobs == nil || t.Server != nil {
 		return 1
 	}
 	return *t.Jobs
@@ -200,6 +224,9 @@ func validate(t *Topology) (*Topology, error) {
 				return nil, section.Pairs[i].Key.Pos.Wrap(err)
 			}
 		}
+	}
+	if t.Server != nil && t.Profiles == nil {
+		t.Profiles = t.Server.profiles
 	}
 	t.Preview = newCopy(t, nil, 0)
 	return t, t.Preview.resolve()

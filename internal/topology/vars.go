@@ -98,7 +98,7 @@ func (v *Vars) buildDir() (*conf.Node, error) {
 	}
 	switch dirs := slices.Compact(slices.Sorted(maps.Values(v.copy.builds))); len(dirs) {
 	case 0:
-		return nil, fmt.Errorf("${build} has no value, since no service has a build")
+		return nil, fmt.Errorf("${build} has no value, since nothing is built for this run")
 	case 1:
 		return conf.String(dirs[0]), nil
 	}

@@ -21,12 +21,13 @@ type Active struct {
 type Life struct {
 	matched, hits atomic.Uint64
 	cleared       chan struct{}
+	quota         quota
 }
 
 // Activate readies f. Its choices depend on the seed and on f alone.
 func Activate(f Fault, seed uint64) *Active {
 	h := fnv.New64a()
-	fmt.Fprint(h, seed, f.Link, f.Kind.Name, f.Match, conf.Encode(f.Effect).JSON())
+	fmt.Fprint(h, seed, f.Link, f.Kind.Name, f.Match.route(), conf.Encode(f.Effect).JSON())
 	return &Active{Fault: f, Life: &Life{cleared: make(chan struct{})}, seed: h.Sum64()}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/secret"
 )
 
 // Fault is one thing going wrong on a link.
@@ -82,8 +83,31 @@ func (f Fault) EncodeNode() *conf.Node {
 	return n
 }
 
-// String writes the fault as it would stand in a file.
-func (f Fault) String() string { return f.EncodeNode().Flow() }
+// String writes the fault as it would stand in a file, with credentials masked.
+func (f Fault) String() string { return MaskSettings(f.EncodeNode()).Flow() }
+
+// Masked returns the fault as it may be shown.
+func (f Fault) Masked() Fault {
+	var shown Fault
+	_ = conf.Decoder{}.Decode(MaskSettings(f.EncodeNode()), &shown) // what was valid stays valid
+	return shown
+}
+
+// MaskSettings masks the credentials among a fault's keys.
+func MaskSettings(n *conf.Node) *conf.Node { return masked(n, false) }
+
+func masked(n *conf.Node, byName bool) *conf.Node {
+	out := *n
+	out.Pairs = slices.Clone(n.Pairs)
+	for i, p := range n.Pairs {
+		if byName && p.Value.Kind == conf.Scalar && p.Value.Text != "*" {
+			out.Pairs[i].Value = conf.String(secret.Header(p.Key.Text, p.Value.Text))
+		} else {
+			out.Pairs[i].Value = masked(p.Value, p.Key.Text == "headers" || p.Key.Text == "query")
+		}
+	}
+	return &out
+}
 
 // MarshalJSON writes the keys that a file has.
 func (f Fault) MarshalJSON() ([]byte, error) { return f.EncodeNode().MarshalJSON() }

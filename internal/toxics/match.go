@@ -215,3 +215,20 @@ func glob(pattern, text string) bool {
 		pattern = rest
 	}
 }
+
+var plainSegment = regexp.MustCompile(`^[a-z_-]{1,20}$`)
+
+// route is the part of a match that is the same in every run: it leaves out
+// segments that may be ids which the system under test made.
+func (m *Match) route() string {
+	if m == nil {
+		return ""
+	}
+	route := m.Method
+	for segment := range strings.SplitSeq(m.Path, "/") {
+		if plainSegment.MatchString(segment) {
+			route += "/" + segment
+		}
+	}
+	return route
+}

@@ -26,7 +26,10 @@ type Plan struct {
 	Answer  Answer
 
 	Drop    *Active // loses the reply
+	Repeat  *Active // sends the request twice
 	Shapers []*Active
+	// ReadsReply asks for a reply in an encoding that a shaper can read.
+	ReadsReply bool
 }
 
 // Fate is what becomes of a request.

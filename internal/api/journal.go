@@ -1,0 +1,126 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+)
+
+const (
+	defaultLimit = 1000
+	streamPace   = 100 * time.Millisecond
+	heartbeat    = 2 * time.Second
+)
+
+func (s *Server) journalQuery(r *http.Request, defaults journal.Query) (journal.Query, error) {
+	values := r.URL.Query()
+	after, afterErr := strconv.ParseUint(cmp.Or(values.Get("after"), fmt.Sprint(defaults.After)), 10, 64)
+	limit, limitErr := strconv.ParseUint(cmp.Or(values.Get("limit"), fmt.Sprint(defaults.Limit)), 10, 31)
+	q := journal.Query{After: after, Limit: int(limit), Link: values.Get("link"), Scope: values.Get("scope")}
+	if afterErr != nil || limitErr != nil {
+		return q, refuse(http.StatusBadRequest, "after and limit are whole numbers")
+	}
+	if q.Link != "" {
+		if _, err := s.Hub.Link(q.Link); err != nil {
+			return q, err
+		}
+	}
+	// A scope that is not limited by baggage sees all traffic since it began.
+	if scope, err := s.Hub.Scope(q.Scope, false); err == nil && !scope.Baggage {
+		q.Scope, q.After = "", max(q.After, scope.Mark)
+	}
+	return q, nil
+}
+
+func (s *Server) hideIn(page journal.Page) journal.Page {
+	for i := range page.Entries {
+		e := &page.Entries[i]
+		e.Target = s.Hide(e.Target)
+		for _, values := range e.Header {
+			for i, value := range values {
+				values[i] = s.Hide(value)
+			}
+		}
+	}
+	return page
+}
+
+func (s *Server) readJournal(r *http.Request) (journal.Page, error) {
+	q, err := s.journalQuery(r, journal.Query{Limit: defaultLimit})
+	if err != nil {
+		return journal.Page{}, err
+	}
+	return s.hideIn(s.Hub.Journal().Read(q)), nil
+}
+
+// streamJournal sends server-sent events. It polls the journal, so the links do
+// no work for a viewer, and a slow one can only fall behind.
+func (s *Server) streamJournal(w http.ResponseWriter, r *http.Request) {
+	q, err := s.journalQuery(r, journal.Query{After: s.Hub.Journal().Mark()})
+	if err != nil {
+		s.fail(w, r, err)
+		return
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	control := http.NewResponseController(w)
+	follower := follower{journal: s.Hub.Journal(), query: q}
+	ticks := time.Tick(streamPace)
+	for sent := (time.Time{}); ; {
+		if page := follower.next(); len(page.Entries)+len(page.Dropped) > 0 || time.Since(sent) > heartbeat {
+			data, _ := marshal(s.hideIn(page)) // plain fields always encode
+			_ = control.SetWriteDeadline(time.Now().Add(time.Minute))
+			if _, err := fmt.Fprintf(w, "data: %s\n", data); err != nil || control.Flush() != nil {
+				return
+			}
+			sent = time.Now()
+		}
+		select {
+		case <-ticks:
+		case <-r.Context().Done():
+			return
+		}
+	}
+}
+
+// follower reads a journal piece by piece. An entry is given once it has ended,
+// and before that too if it stays open for long.
+type follower struct {
+	journal *journal.Journal
+	query   journal.Query
+	open    []openEntry
+}
+
+type openEntry struct {
+	seq   uint64
+	shown bool
+}
+
+func (f *follower) next() journal.Page {
+	page := f.journal.Read(f.query)
+	f.query.After = page.Mark
+	var ready []journal.Entry
+	var open []openEntry
+	for _, o := range f.open {
+		if o.shown && f.journal.IsOpen(o.seq) {
+			open = append(open, o)
+		} else if e, kept := f.journal.Entry(o.seq); kept {
+			if ready = append(ready, e); e.End == "" {
+				open = append(open, openEntry{o.seq, true})
+			}
+		}
+	}
+	for _, e := range page.Entries {
+		if e.End == "" {
+			open = append(open, openEntry{seq: e.Seq})
+		}
+	}
+	f.open = open
+	page.Entries = append(slices.DeleteFunc(page.Entries, func(e journal.Entry) bool { return e.End == "" }), ready...)
+	slices.SortFunc(page.Entries, func(a, b journal.Entry) int { return cmp.Compare(a.Seq, b.Seq) })
+	return page
+}

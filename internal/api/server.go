@@ -1,0 +1,179 @@
+// Package api serves a hub over HTTP: Toxiproxy's routes, and ours under /v1.
+// Nothing in it starts a process or reads a file.
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/gorilla/mux"
+
+	"github.com/faultproxy/faultproxy/internal/apiclient"
+	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// MaxRequest is the largest request body that the API reads.
+const MaxRequest = 8 << 20
+
+// Options configure a Server.
+type Options struct {
+	Hub      *link.Hub
+	Profiles map[string][]toxics.Fault
+	Topology func() apiclient.Topology // nil unless the hub belongs to one
+	Hide     func(string) string       // masks secrets that are known by value; may be nil
+	Log      *slog.Logger
+
+	Host         string // where a link listens if it names no address
+	Token        string
+	AllowedHosts []string
+
+	ProxyMetrics, RuntimeMetrics bool
+}
+
+// Server is the API's handler.
+type Server struct {
+	Options
+	router  *mux.Router
+	proxies *proxies
+	stats   *stats
+}
+
+// New builds the routes.
+func New(o Options) *Server {
+	if o.Hide == nil {
+		o.Hide = func(text string) string { return text }
+	}
+	s := &Server{Options: o, router: mux.NewRouter().UseEncodedPath().SkipClean(true), stats: newStats(o.Hub)}
+	s.proxies = &proxies{hub: o.Hub, host: o.Host, toxics: map[string][]*toxic{}}
+	s.routeToxiproxy()
+	s.routeV1()
+	s.router.Handle("/metrics", s.metricsHandler()).Methods(http.MethodGet)
+	s.handle(http.MethodGet, "/healthz", http.StatusOK, reply(func(*http.Request) (map[string]string, error) {
+		return map[string]string{"status": "ok"}, nil
+	}))
+	s.router.NotFoundHandler = s.refusing(http.StatusNotFound, "no such route")
+	s.router.MethodNotAllowedHandler = s.refusing(http.StatusMethodNotAllowed, "this route does not take that method")
+	return s
+}
+
+// ServeHTTP guards every request, whether or not it has a route.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Toxiproxy-Request-Id", requestID())
+	if err := s.admit(w, r); err != nil {
+		s.fail(w, r, err)
+		return
+	}
+	r.Body = http.MaxBytesReader(w, r.Body, MaxRequest)
+	s.router.ServeHTTP(w, r)
+}
+
+// endpoint returns a reply's body. The body is written only afterwards, so
+// that no lock is ever held while a caller is slow to read.
+type endpoint func(*http.Request) ([]byte, error)
+
+func reply[T any](answer func(*http.Request) (T, error)) endpoint {
+	return func(r *http.Request) ([]byte, error) {
+		value, err := answer(r)
+		if err != nil {
+			return nil, err
+		}
+		return marshal(value)
+	}
+}
+
+func marshal[T any](value T) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return out.Bytes(), err
+}
+
+func (s *Server) handle(method, path string, status int, answer endpoint) {
+	s.router.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+		body, err := answer(r)
+		if err != nil {
+			s.fail(w, r, err)
+			return
+		}
+		s.write(w, r, status, body)
+	}).Methods(method)
+}
+
+func (s *Server) write(w http.ResponseWriter, r *http.Request, status int, body []byte) {
+	level := slog.LevelDebug
+	if r.Method != http.MethodGet && !isRenewal(r) {
+		level = slog.LevelInfo
+	}
+	s.Log.Log(r.Context(), level, "api", "method", r.Method, "path", r.URL.Path, "status", status, "client", r.RemoteAddr)
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute))
+	if status != http.StatusNoContent {
+		w.Header().Set("Content-Type", "application/json")
+	}
+	w.WriteHeader(status)
+	_, _ = w.Write(body)
+}
+
+func refuse(status int, format string, args ...any) *apiclient.Error {
+	return &apiclient.Error{Message: fmt.Sprintf(format, args...), Status: status}
+}
+
+func asRefusal(err error) *apiclient.Error {
+	if refusal, ok := errors.AsType[*apiclient.Error](err); ok {
+		return refusal
+	}
+	status := http.StatusInternalServerError
+	for reason, code := range map[error]int{
+		link.ErrInvalid: http.StatusBadRequest, link.ErrNotFound: http.StatusNotFound,
+		link.ErrExists: http.StatusConflict, link.ErrLimit: http.StatusTooManyRequests,
+	} {
+		if errors.Is(err, reason) {
+			status = code
+		}
+	}
+	return refuse(status, "%s", err)
+}
+
+func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
+	refusal := asRefusal(err)
+	body, _ := marshal(refusal) // two plain fields always encode
+	s.write(w, r, refusal.Status, body)
+}
+
+func (s *Server) refusing(status int, message string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.fail(w, r, refuse(status, "%s", message)) })
+}
+
+func readBody(r *http.Request) ([]byte, error) {
+	tooLarge := refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d MiB", MaxRequest>>20)
+	if r.ContentLength > MaxRequest {
+		return nil, tooLarge
+	}
+	body, err := io.ReadAll(r.Body)
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge
+	}
+	return body, badBody(err)
+}
+
+func badBody(err error) error {
+	if err == nil {
+		return nil
+	}
+	return refuse(http.StatusBadRequest, "bad request body: %s", err)
+}
+
+func param(r *http.Request, name string) string {
+	value, _ := url.PathUnescape(mux.Vars(r)[name]) // net/http has refused bad escapes
+	return value
+}

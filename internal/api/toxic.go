@@ -1,0 +1,180 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// toxic is a fault as it was asked for through Toxiproxy's routes.
+type toxic struct {
+	Attributes *conf.Node `json:"attributes"`
+	Name       string     `json:"name"`
+	Type       string     `json:"type"`
+	Stream     string     `json:"stream"`
+	Toxicity   float32    `json:"toxicity"`
+
+	fault *toxics.Fault // nil for noop
+	id    string
+}
+
+type toxicSpec struct {
+	Attributes *conf.Node `json:"attributes"`
+	Name       string     `json:"name"`
+	Type       string     `json:"type"`
+	Stream     *string    `json:"stream"`
+	Toxicity   *float32   `json:"toxicity"`
+}
+
+func named(all []*toxic, name string) *toxic {
+	if i := slices.IndexFunc(all, func(t *toxic) bool { return t.Name == name }); i >= 0 {
+		return all[i]
+	}
+	return nil
+}
+
+func newToxic(link string, spec toxicSpec, existing []*toxic) (*toxic, error) {
+	t := &toxic{Type: spec.Type, Stream: *cmp.Or(spec.Stream, new(string(toxics.Downstream))), Toxicity: 1}
+	t.Name = cmp.Or(spec.Name, t.Type+"_"+t.Stream)
+	_, known := toxics.KindNamed(t.Type)
+	switch {
+	case new(toxics.Direction).UnmarshalText([]byte(t.Stream)) != nil:
+		return nil, errBadStream
+	case !known && t.Type != "noop":
+		return nil, errBadType
+	case named(existing, t.Name) != nil:
+		return nil, errToxicExists
+	}
+	t.Attributes = zeroAttributes(t.Type)
+	return t, t.change(link, spec)
+}
+
+// change merges attributes and toxicity into t, and works out its fault anew.
+func (t *toxic) change(link string, spec toxicSpec) (err error) {
+	if t.Toxicity = *cmp.Or(spec.Toxicity, &t.Toxicity); t.Toxicity < 0 || t.Toxicity > 1 {
+		return refuse(http.StatusBadRequest, "bad request body: toxicity is from 0 to 1, not %v", t.Toxicity)
+	}
+	if t.Type == "noop" {
+		return nil
+	}
+	if t.Attributes, err = mergeAttributes(t.Type, t.Attributes, spec.Attributes); err == nil {
+		t.fault, err = t.toFault(link)
+	}
+	return badBody(err)
+}
+
+func (t *toxic) shown() toxic {
+	shown := *t
+	shown.Attributes = toxics.MaskSettings(t.Attributes)
+	return shown
+}
+
+// live returns a link's toxics, forgetting those that were cleared by other means.
+func (p *proxies) live(link string) []*toxic {
+	all := slices.DeleteFunc(p.toxics[link], func(t *toxic) bool {
+		_, gone := p.hub.Fault(t.id)
+		return t.fault != nil && gone != nil
+	})
+	if len(p.toxics[link]) > 0 {
+		p.toxics[link] = all
+	}
+	return all
+}
+
+// toxicsOf lists upstream toxics first, as Toxiproxy does.
+func (p *proxies) toxicsOf(link string) []toxic {
+	all, live := []toxic{}, p.live(link)
+	for _, stream := range []toxics.Direction{toxics.Upstream, toxics.Downstream} {
+		for _, t := range live {
+			if strings.EqualFold(t.Stream, string(stream)) {
+				all = append(all, t.shown())
+			}
+		}
+	}
+	return all
+}
+
+// place injects all of the toxics or none.
+func (p *proxies) place(link string, added ...*toxic) error {
+	const mostOnOneProxy = 10_000 // the hub does not count a noop
+	if len(p.toxics[link])+len(added) > mostOnOneProxy {
+		return refuse(http.StatusTooManyRequests, "the limit of %d toxics on a proxy is reached", mostOnOneProxy)
+	}
+	real := slices.DeleteFunc(slices.Clone(added), func(t *toxic) bool { return t.fault == nil })
+	faults := make([]toxics.Fault, len(real))
+	for i, t := range real {
+		faults[i] = *t.fault
+	}
+	statuses, err := p.hub.Inject("", faults)
+	if err != nil {
+		return err
+	}
+	for i, t := range real {
+		t.id = statuses[i].ID
+	}
+	p.toxics[link] = append(p.toxics[link], added...)
+	return nil
+}
+
+func (p *proxies) drop(link string, gone []*toxic) {
+	for _, t := range gone {
+		_, _ = p.hub.Clear(t.id) // a noop has no fault, and another may have expired
+	}
+	p.toxics[link] = slices.DeleteFunc(p.toxics[link], func(t *toxic) bool { return slices.Contains(gone, t) })
+}
+
+func (p *proxies) createToxic(c toxiproxyCall) (toxic, error) {
+	var spec toxicSpec
+	if err := decodeLoosely(c.body, &spec); err != nil {
+		return toxic{}, err
+	}
+	t, err := newToxic(c.proxy, spec, p.live(c.proxy))
+	if err != nil {
+		return toxic{}, err
+	}
+	return t.shown(), p.place(c.proxy, t)
+}
+
+func (p *proxies) showToxic(c toxiproxyCall) (toxic, error) {
+	if t := named(p.live(c.proxy), c.toxic); t != nil {
+		return t.shown(), nil
+	}
+	return toxic{}, errNoToxic
+}
+
+func (p *proxies) updateToxic(c toxiproxyCall) (toxic, error) {
+	t := named(p.live(c.proxy), c.toxic)
+	if t == nil {
+		return toxic{}, errNoToxic
+	}
+	var spec struct {
+		Attributes *conf.Node `json:"attributes"`
+		Toxicity   *float32   `json:"toxicity"`
+	}
+	changed := *t
+	err := decodeLoosely(c.body, &spec)
+	if err == nil {
+		err = changed.change(c.proxy, toxicSpec{Attributes: spec.Attributes, Toxicity: spec.Toxicity})
+	}
+	if err == nil && changed.fault != nil {
+		_, err = p.hub.Replace(t.id, *changed.fault)
+	}
+	if err != nil {
+		return toxic{}, err
+	}
+	*t = changed
+	return t.shown(), nil
+}
+
+func (p *proxies) removeToxic(link, name string) error {
+	t := named(p.live(link), name)
+	if t == nil {
+		return errNoToxic
+	}
+	p.drop(link, []*toxic{t})
+	return nil
+}

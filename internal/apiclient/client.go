@@ -1,0 +1,194 @@
+// Package apiclient drives the links of a running `faultproxy serve`.
+package apiclient
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// DefaultServer is where `faultproxy serve` listens unless told otherwise.
+const DefaultServer = "http://127.0.0.1:8474"
+
+// Client is a server's links. It implements link.Network.
+type Client struct {
+	base  *url.URL
+	token string
+	http  http.Client
+
+	mu       sync.Mutex
+	renewals map[string]func() // by scope: stops the renewing, and waits
+}
+
+// New returns a client. It makes no call yet.
+func New(server, token string) (*Client, error) {
+	if server = cmp.Or(server, DefaultServer); !strings.Contains(server, "://") {
+		server = "http://" + server
+	}
+	base, err := url.Parse(strings.TrimRight(server, "/"))
+	if err != nil || base.Host == "" {
+		return nil, errors.New("the server's address must be a URL such as " + DefaultServer)
+	}
+	if password, set := base.User.Password(); set {
+		token = password
+	}
+	base.User = nil
+	return &Client{base: base, token: token, http: http.Client{Transport: &http.Transport{}}, renewals: map[string]func(){}}, nil
+}
+
+// URL is the server's address, without credentials.
+func (c *Client) URL() string { return c.base.String() }
+
+// Close drops idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Error is a refusal by the server.
+type Error struct {
+	Message string `json:"error"`
+	Status  int    `json:"status"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// IsGone reports that what a call named no longer exists.
+func IsGone(err error) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Status == http.StatusNotFound
+}
+
+func (c *Client) send(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.base.String()+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	reply, err := c.http.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("no answer from %s: %w; is `faultproxy serve` running there?", c.base, errors.Unwrap(err))
+	}
+	if reply.StatusCode/100 == 2 {
+		return reply.Body, nil
+	}
+	defer reply.Body.Close()
+	refusal := new(Error)
+	if json.NewDecoder(reply.Body).Decode(refusal) != nil || refusal.Message == "" {
+		return nil, fmt.Errorf("%s answers %s, so it is not a faultproxy server", c.base, reply.Status)
+	}
+	return nil, refusal
+}
+
+func call[T any](c *Client, method, path string, body []byte) (result T, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Second)
+	defer cancel()
+	reply, err := c.send(ctx, method, path, body)
+	if err != nil {
+		return result, err
+	}
+	defer reply.Close()
+	if err := json.NewDecoder(reply).Decode(&result); err != nil {
+		return result, fmt.Errorf("reading the answer of %s: %w", c.base, err)
+	}
+	return result, nil
+}
+
+// Links implements link.Network. A link that listens on every interface gets the server's host in its URL.
+func (c *Client) Links() ([]link.Status, error) {
+	links, err := call[[]link.Status](c, http.MethodGet, "/v1/links", nil)
+	for i, l := range links {
+		if host, port, _ := net.SplitHostPort(l.Listen); net.ParseIP(host).IsUnspecified() {
+			links[i].Listen = net.JoinHostPort(c.base.Hostname(), port)
+			links[i].URL = strings.Replace(l.URL, link.Dialable(l.Listen), links[i].Listen, 1)
+		}
+	}
+	return links, err
+}
+
+// Faults lists the faults in place.
+func (c *Client) Faults() ([]link.FaultStatus, error) {
+	return call[[]link.FaultStatus](c, http.MethodGet, "/v1/faults", nil)
+}
+
+// Profiles lists the server's profiles, with credentials masked.
+func (c *Client) Profiles() (map[string][]toxics.Fault, error) {
+	return call[map[string][]toxics.Fault](c, http.MethodGet, "/v1/profiles", nil)
+}
+
+// Topology describes what the server has booted.
+func (c *Client) Topology() (Topology, error) {
+	return call[Topology](c, http.MethodGet, "/v1/topology", nil)
+}
+
+// Inject implements link.Network.
+func (c *Client) Inject(scope string, faults []toxics.Fault) ([]link.FaultStatus, error) {
+	body, err := json.Marshal(faults)
+	if err != nil {
+		return nil, err
+	}
+	path := "/v1/faults"
+	if scope != "" {
+		path = scopePath(scope) + "/faults"
+	}
+	return call[[]link.FaultStatus](c, http.MethodPost, path, body)
+}
+
+// Clear implements link.Network.
+func (c *Client) Clear(id string) (link.FaultStatus, error) {
+	return call[link.FaultStatus](c, http.MethodDelete, "/v1/faults/"+url.PathEscape(id), nil)
+}
+
+// ClearAll ends the faults of one link; or, given no name, every fault and scope.
+func (c *Client) ClearAll(name string) ([]link.FaultStatus, error) {
+	return call[[]link.FaultStatus](c, http.MethodDelete, "/v1/faults?link="+url.QueryEscape(name), nil)
+}
+
+func encodeQuery(q journal.Query) url.Values {
+	return url.Values{"after": {strconv.FormatUint(q.After, 10)}, "link": {q.Link}, "scope": {q.Scope}, "limit": {strconv.Itoa(q.Limit)}}
+}
+
+// Read implements link.Network.
+func (c *Client) Read(q journal.Query) (journal.Page, error) {
+	return call[journal.Page](c, http.MethodGet, "/v1/journal?"+encodeQuery(q).Encode(), nil)
+}
+
+// Follow hands over each page of new entries, until ctx ends or the server goes.
+// An entry that stays open comes twice: open, and then ended.
+func (c *Client) Follow(ctx context.Context, q journal.Query, see func(journal.Page)) error {
+	stream, err := c.send(ctx, http.MethodGet, "/v1/journal/stream?"+encodeQuery(q).Encode(), nil)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	for reader := bufio.NewReader(stream); ; {
+		line, err := reader.ReadBytes('\n')
+		if ctx.Err() != nil {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("the server at %s went away", c.base)
+		}
+		if data, isData := bytes.CutPrefix(line, []byte("data: ")); isData {
+			var page journal.Page
+			if err := json.Unmarshal(data, &page); err != nil {
+				return err
+			}
+			see(page)
+		}
+	}
+}

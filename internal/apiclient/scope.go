@@ -1,0 +1,84 @@
+package apiclient
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/link"
+)
+
+// lease is how long a scope outlives a client that has died.
+const lease = 6 * time.Second
+
+func scopePath(name string) string { return "/v1/scopes/" + url.PathEscape(name) }
+
+// OpenScope implements link.Network. A scope with no TTL of its own is renewed until CloseScope.
+func (c *Client) OpenScope(spec link.ScopeSpec) (link.ScopeStatus, error) {
+	return c.OpenScopeWith(spec, nil)
+}
+
+// OpenScopeWith is OpenScope with some of the server's profiles ahead of the faults.
+func (c *Client) OpenScopeWith(spec link.ScopeSpec, profiles []string) (link.ScopeStatus, error) {
+	kept := spec.TTL == 0
+	if kept {
+		spec.TTL = lease
+	}
+	body := conf.EncodeFields(spec)
+	if len(profiles) > 0 {
+		list := conf.Encode(profiles)
+		list.Items = append(list.Items, body.Get("faults").Each()...)
+		body = body.With("faults", list)
+	}
+	scope, err := call[link.ScopeStatus](c, http.MethodPost, "/v1/scopes", []byte(body.JSON()))
+	if err == nil && kept {
+		c.keep(scope.Name)
+	}
+	return scope, err
+}
+
+func (c *Client) keep(name string) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for ticks := time.Tick(lease / 4); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+			}
+			// A scope that does lapse shows when it is closed.
+			if reply, err := c.send(ctx, http.MethodPost, scopePath(name)+"/renew", nil); err == nil {
+				_ = reply.Close()
+			}
+		}
+	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.renewals[name] = func() { cancel(); renewing.Wait() }
+}
+
+// Scope returns one scope's status.
+func (c *Client) Scope(name string) (link.ScopeStatus, error) {
+	return call[link.ScopeStatus](c, http.MethodGet, scopePath(name), nil)
+}
+
+// Scopes lists the scopes.
+func (c *Client) Scopes() ([]link.ScopeStatus, error) {
+	return call[[]link.ScopeStatus](c, http.MethodGet, "/v1/scopes", nil)
+}
+
+// CloseScope implements link.Network.
+func (c *Client) CloseScope(name string) (link.ScopeStatus, error) {
+	c.mu.Lock()
+	stop := c.renewals[name]
+	delete(c.renewals, name)
+	c.mu.Unlock()
+	if stop != nil {
+		stop()
+	}
+	return call[link.ScopeStatus](c, http.MethodDelete, scopePath(name), nil)
+}

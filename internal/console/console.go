@@ -1,0 +1,176 @@
+// Package console is the commands that work a running server by hand.
+package console
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/apiclient"
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// Console prints for a person, or as one JSON value to a line.
+type Console struct {
+	Server *apiclient.Client
+	Out    io.Writer
+	JSON   bool
+}
+
+func show[T any](c *Console, value T, text string) {
+	if c.JSON {
+		_ = json.NewEncoder(c.Out).Encode(value)
+	} else {
+		_, _ = io.WriteString(c.Out, report.Printable(text))
+	}
+}
+
+func table(rows [][]string) string {
+	var out strings.Builder
+	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	_ = w.Flush()
+	return out.String()
+}
+
+func timeLeft(f link.FaultStatus) string {
+	switch {
+	case f.Expired:
+		return "expired"
+	case f.Expires.IsZero():
+		return "until cleared"
+	}
+	return max(time.Until(f.Expires), 0).Round(time.Second).String()
+}
+
+// Status prints the links, the faults and the scopes.
+func (c *Console) Status() error {
+	var status struct {
+		Links  []link.Status      `json:"links"`
+		Faults []link.FaultStatus `json:"faults"`
+		Scopes []link.ScopeStatus `json:"scopes"`
+	}
+	var err error
+	if status.Links, err = c.Server.Links(); err != nil {
+		return err
+	}
+	if status.Faults, err = c.Server.Faults(); err != nil {
+		return err
+	}
+	if status.Scopes, err = c.Server.Scopes(); err != nil {
+		return err
+	}
+	links := [][]string{{"LINK", "ADDRESS", "UPSTREAM", "OPEN"}}
+	for _, l := range status.Links {
+		open := fmt.Sprint(l.Open)
+		if !l.Enabled {
+			open = "disabled"
+		}
+		links = append(links, []string{l.Name, l.URL, cmp.Or(l.Upstream, "stub"), open})
+	}
+	faults := [][]string{{"ID", "HITS", "LEFT", "SCOPE", "FAULT"}}
+	for _, f := range status.Faults {
+		faults = append(faults, []string{f.ID, fmt.Sprint(f.Hits), timeLeft(f), cmp.Or(f.Scope, "-"), f.Fault.String()})
+	}
+	if len(faults) == 1 {
+		faults = [][]string{{"no faults"}}
+	}
+	show(c, status, table(links)+"\n"+table(faults))
+	return nil
+}
+
+// Clear ends faults by id or by link, or a scope's; given nothing, it ends them all.
+func (c *Console) Clear(targets []string, scope string) error {
+	links, err := c.Server.Links()
+	if err != nil {
+		return err
+	}
+	cleared := []link.FaultStatus{}
+	defer func() {
+		if err == nil || len(cleared) > 0 {
+			show(c, cleared, describeCleared(cleared))
+		}
+	}()
+	if scope != "" {
+		var closed link.ScopeStatus
+		closed, err = c.Server.CloseScope(scope)
+		cleared = append(cleared, closed.Faults...)
+	} else if len(targets) == 0 {
+		cleared, err = c.Server.ClearAll("")
+	}
+	for _, target := range targets {
+		if err != nil {
+			break
+		}
+		var some []link.FaultStatus
+		isLink := slices.ContainsFunc(links, func(l link.Status) bool { return l.Name == target })
+		if isLink || strings.Trim(target, "0123456789") != "" {
+			some, err = c.Server.ClearAll(target)
+		} else if one, clearErr := c.Server.Clear(target); clearErr != nil {
+			err = clearErr
+		} else {
+			some = append(some, one)
+		}
+		cleared = append(cleared, some...)
+	}
+	return err
+}
+
+func describeCleared(faults []link.FaultStatus) string {
+	if len(faults) == 0 {
+		return "there was no fault to clear\n"
+	}
+	var out strings.Builder
+	for _, f := range faults {
+		fmt.Fprintf(&out, "cleared %s after %s\n", f.Fault, report.Count(f.Hits, "hit"))
+	}
+	return out.String()
+}
+
+// Tail prints the last entries of the journal, and then follows it until ctx ends.
+func (c *Console) Tail(ctx context.Context, q journal.Query, match *toxics.Match, follow bool) error {
+	if err := replay.CheckJournalMatch(match); err != nil {
+		return err
+	}
+	wanted := func(e journal.Entry) bool {
+		return match == nil || len(replay.Calls([]journal.Entry{e}, e.Link, match)) > 0
+	}
+	last := q.Limit
+	if q.Limit = max(last, 1); match != nil {
+		q.Limit = 0
+	}
+	page, err := c.Server.Read(q)
+	if err != nil {
+		return err
+	}
+	entries := slices.DeleteFunc(page.Entries, func(e journal.Entry) bool { return !wanted(e) })
+	c.printEntries(journal.Page{Entries: entries[max(len(entries)-last, 0):]}, wanted)
+	if !follow {
+		return nil
+	}
+	q.After, q.Limit = page.Mark, 0
+	return c.Server.Follow(ctx, q, func(page journal.Page) { c.printEntries(page, wanted) })
+}
+
+func (c *Console) printEntries(page journal.Page, wanted func(journal.Entry) bool) {
+	if len(page.Dropped) > 0 {
+		show(c, map[string][]string{"dropped": page.Dropped}, "(entries were dropped before they could be shown)\n")
+	}
+	for _, e := range page.Entries {
+		if wanted(e) {
+			show(c, e, e.Start.Local().Format("15:04:05.000 ")+e.String()+"\n")
+		}
+	}
+}

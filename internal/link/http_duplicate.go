@@ -1,0 +1,56 @@
+package link
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// keepForRepeat notes the bytes of a request that is to be sent twice.
+func (s httpSession) keepForRepeat(ex *httpExchange) {
+	if ex.request.Body == http.NoBody || s.holdBody(ex) != nil {
+		ex.request.again = bytes.Clone(s.requests.parsed())
+	}
+}
+
+// repeat sends a request again and discards the reply, while the first reply is
+// held back, so that a client which has its answer knows that both have arrived.
+func (s httpSession) repeat(ex *httpExchange, first *http.Response, replies *recorder) error {
+	replies.holdBody()
+	body, err := io.ReadAll(io.LimitReader(first.Body, toxics.MaxHeldBody+1))
+	if first.Body != http.NoBody {
+		first.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), first.Body))
+	}
+	if err != nil {
+		return err
+	}
+	upstream := net.Conn(replies.src.(*socket))
+	if first.Close || ex.request.Close || len(body) > toxics.MaxHeldBody {
+		dialer := net.Dialer{Timeout: dialTimeout}
+		if upstream, err = dialer.DialContext(s.ctx, "tcp", s.route.dial); err != nil {
+			return nil //nolint:nilerr // the first reply still stands, and the fault has not fired
+		}
+		defer upstream.Close()
+		defer context.AfterFunc(s.ctx, func() { _ = upstream.Close() })()
+	}
+	if _, err := upstream.Write(ex.request.again); err != nil {
+		return nil //nolint:nilerr // as above
+	}
+	hit(ex.record, ex.plan.Repeat)
+	ex.record.Update(func(e *journal.Entry) { e.Forwarded++ })
+	for reader := bufio.NewReader(upstream); ; {
+		second, err := http.ReadResponse(reader, ex.request.Request)
+		if err != nil {
+			return nil //nolint:nilerr // the relay meets the end of the connection by itself
+		}
+		if _ = second.Body.Close(); second.StatusCode/100 != 1 {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package topology
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/apiclient"
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/link"
+)
+
+// Server is a running server, whose links and services stand in for a topology's own.
+type Server struct {
+	Client *apiclient.Client
+	apiclient.Topology
+
+	links    []link.Status
+	profiles *conf.Node
+}
+
+// Connect asks a server what it has.
+func Connect(url, token string) (*Server, error) {
+	client, err := apiclient.New(url, token)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{Client: client}
+	if s.links, err = client.Links(); err != nil {
+		return nil, err
+	}
+	if s.Topology, err = client.Topology(); err != nil {
+		return nil, err
+	}
+	profiles, err := client.Profiles()
+	if err != nil {
+		return nil, err
+	}
+	// They will be decoded like a file's, where a dollar sign may start a variable.
+	s.profiles, err = conf.ParseJSON([]byte(strings.ReplaceAll(conf.Encode(profiles).JSON(), "$", "$$")))
+	return s, err
+}
+
+// attach takes addresses from the server, in place of resolve.
+func (c *Copy) attach(s *Server) {
+	c.Network = s.Client
+	for _, service := range s.Services {
+		c.endpoints[service.Name] = endpoint{"http://" + service.Addr, service.Addr}
+	}
+	for _, l := range s.links {
+		c.endpoints[l.Name], c.protocols[l.Name] = endpoint{l.URL, l.Listen}, l.Protocol
+	}
+	maps.Copy(c.Saved, s.Values)
+}
+
+func (s *Server) lacks(name string) error {
+	var names []string
+	for _, l := range s.links {
+		names = append(names, l.Name)
+	}
+	slices.Sort(names)
+	return fmt.Errorf("on the server: %w", conf.Unknown("link", name, names))
+}

@@ -1,0 +1,133 @@
+package toxics
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+)
+
+// Edit changes parts of the upstream's reply.
+type Edit struct {
+	Set           conf.PathValues   `key:"set" doc:"JSONPath to its new value; a missing last name is added"`
+	Remove        []conf.Path       `key:"remove" doc:"JSONPaths to take out"`
+	Headers       map[string]string `key:"headers" doc:"Headers to set"`
+	RemoveHeaders []string          `key:"remove_headers" doc:"Headers to take out"`
+}
+
+// Validate implements Effect.
+func (e *Edit) Validate() error {
+	if !e.editsBody() && len(e.Headers)+len(e.RemoveHeaders) == 0 {
+		return errors.New("this edit changes nothing; give it set, remove, headers or remove_headers")
+	}
+	removed := map[string]string{}
+	for _, name := range e.RemoveHeaders {
+		removed[name] = ""
+	}
+	return errors.Join(CheckHeaders(e.Headers), CheckHeaders(removed))
+}
+
+func (e *Edit) editsBody() bool { return len(e.Set)+len(e.Remove) > 0 }
+
+func (e *Edit) plan(p *Plan, a *Active, _ uint64) {
+	p.Shapers = append(p.Shapers, a)
+	p.ReadsReply = p.ReadsReply || e.editsBody()
+}
+
+// Shape implements Shaper.
+func (e *Edit) Shape(_ context.Context, r *Reply, _ *Active, hit func()) error {
+	changed := false
+	if e.editsBody() && r.Body != nil {
+		held, err := r.hold()
+		if err != nil {
+			return err
+		}
+		if doc := readJSON(held, r.Header.Get("Content-Encoding")); doc != nil {
+			before := doc.JSON()
+			if after := e.apply(doc).JSON(); after != before {
+				r.replaceBody(after)
+				changed = true
+			}
+		}
+	}
+	for name, value := range e.Headers {
+		changed = changed || !slices.Equal(r.Header.Values(name), []string{value})
+		r.Header.Set(name, value)
+	}
+	for _, name := range e.RemoveHeaders {
+		changed = changed || r.Header.Values(name) != nil
+		r.Header.Del(name)
+	}
+	if changed {
+		hit()
+	}
+	return nil
+}
+
+// readJSON returns nil for a body that is not JSON, which an edit leaves alone.
+func readJSON(body []byte, encoding string) *conf.Node {
+	if strings.EqualFold(encoding, "gzip") {
+		unzip, err := gzip.NewReader(bytes.NewReader(body))
+		if err != nil {
+			return nil
+		}
+		body, _ = io.ReadAll(io.LimitReader(unzip, MaxHeldBody)) // what is cut short does not parse
+	}
+	doc, _ := conf.ParseJSON(body)
+	return doc
+}
+
+// apply never changes a node in place, since the values that it puts in are shared between replies.
+func (e *Edit) apply(doc *conf.Node) *conf.Node {
+	for _, set := range e.Set {
+		changes := map[*conf.Node]*conf.Node{}
+		if parents, name, named := set.Path.Parent(); named {
+			for _, parent := range parents.Select(doc) {
+				if parent.Kind == conf.Map {
+					changes[parent] = parent.With(name, set.Value)
+				}
+			}
+		} else {
+			for _, old := range set.Path.Select(doc) {
+				changes[old] = set.Value
+			}
+		}
+		doc = replaced(doc, changes)
+	}
+	for _, path := range e.Remove {
+		changes := map[*conf.Node]*conf.Node{}
+		for _, old := range path.Select(doc) {
+			changes[old] = nil
+		}
+		if doc = replaced(doc, changes); doc == nil {
+			return &conf.Node{}
+		}
+	}
+	return doc
+}
+
+// replaced copies n with changes made; a change to nil takes the value out.
+func replaced(n *conf.Node, changes map[*conf.Node]*conf.Node) *conf.Node {
+	if change, changed := changes[n]; changed {
+		if n = change; n == nil {
+			return nil
+		}
+	}
+	out := &conf.Node{Kind: n.Kind, Text: n.Text, Plain: n.Plain}
+	for _, item := range n.Items {
+		if item = replaced(item, changes); item != nil {
+			out.Items = append(out.Items, item)
+		}
+	}
+	for _, p := range n.Pairs {
+		if p.Value = replaced(p.Value, changes); p.Value != nil {
+			out.Pairs = append(out.Pairs, p)
+		}
+	}
+	return out
+}
