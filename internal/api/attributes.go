@@ -16,6 +16,22 @@ import (
 // toxiproxyKinds have attributes that are whole numbers, all of which a reply must hold.
 var toxiproxyKinds = []string{"latency", "bandwidth", "slicer", "limit_data", "slow_close", "timeout", "reset_peer"}
 
+// attributes is a JSON object as a client sent it.
+type attributes struct{ pairs []conf.Pair }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (a *attributes) UnmarshalJSON(data []byte) error {
+	node, err := conf.ParseJSON(data)
+	if err != nil {
+		return err
+	}
+	if node.Kind != conf.Map && node.Kind != conf.Null {
+		return errors.New("attributes must be an object")
+	}
+	a.pairs = node.Pairs
+	return nil
+}
+
 // settingsOf lists a kind's own keys. The stream is a field of the toxic, not an attribute.
 func settingsOf(kindName string) []conf.Field {
 	kind, known := toxics.KindNamed(kindName)
@@ -33,24 +49,19 @@ var commonAttributes = slices.DeleteFunc(slices.Clone(conf.Fields(reflect.TypeFo
 })
 
 func zeroAttributes(kind string) *conf.Node {
-	attributes := &conf.Node{Kind: conf.Map}
+	zeros := &conf.Node{Kind: conf.Map}
 	if slices.Contains(toxiproxyKinds, kind) {
 		for _, f := range settingsOf(kind) {
-			attributes = attributes.With(f.Key, &conf.Node{Kind: conf.Scalar, Text: "0", Plain: true})
+			zeros = zeros.With(f.Key, &conf.Node{Kind: conf.Scalar, Text: "0", Plain: true})
 		}
 	}
-	return attributes
+	return zeros
 }
 
-func mergeAttributes(kind string, old, given *conf.Node) (*conf.Node, error) {
-	if given == nil {
-		return old, nil
-	} else if given.Kind != conf.Map {
-		return nil, errors.New("attributes must be an object")
-	}
+func mergeAttributes(kind string, old *conf.Node, given []conf.Pair) (*conf.Node, error) {
 	own := settingsOf(kind)
 	fields := slices.Concat(own, commonAttributes)
-	for _, p := range given.Pairs {
+	for _, p := range given {
 		i := slices.IndexFunc(fields, func(f conf.Field) bool { return strings.EqualFold(f.Key, p.Key.Text) })
 		if i < 0 && strings.EqualFold(p.Key.Text, kind) && !slices.Contains(toxiproxyKinds, kind) {
 			i = slices.IndexFunc(own, func(f conf.Field) bool { return f.Short }) // as in {"status": 404}
@@ -74,7 +85,7 @@ func mergeAttributes(kind string, old, given *conf.Node) (*conf.Node, error) {
 }
 
 // withUnits gives bare numbers the units that they have in Toxiproxy.
-func withUnits(kind string, fields []conf.Field, attributes *conf.Node) *conf.Node {
+func withUnits(kind string, fields []conf.Field, given *conf.Node) *conf.Node {
 	units := map[reflect.Type]string{
 		reflect.TypeFor[time.Duration](): "ms", reflect.TypeFor[*time.Duration](): "ms",
 		reflect.TypeFor[conf.Size](): "B", reflect.TypeFor[toxics.Portion](): "B", reflect.TypeFor[conf.Rate](): "KB/s",
@@ -85,7 +96,7 @@ func withUnits(kind string, fields []conf.Field, attributes *conf.Node) *conf.No
 	}
 	out := &conf.Node{Kind: conf.Map}
 	for _, f := range fields {
-		value := attributes.Get(f.Key)
+		value := given.Get(f.Key)
 		if value != nil && value.JSONType() == "number" && units[f.Type] != "" {
 			value = conf.String(value.Text + units[f.Type])
 		}

@@ -7,9 +7,11 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // proxies is the hub as Toxiproxy's clients see it. The hub stays the one
@@ -84,6 +86,9 @@ func (p *proxies) check(spec proxySpec, where string) (w wanted, err error) {
 }
 
 func (p *proxies) address(config *link.Config, listen, upstream string) error {
+	if strings.HasSuffix(listen, ":") {
+		listen += "0" // as net.Listen reads it
+	}
 	err := config.Listen.UnmarshalText([]byte(cmp.Or(listen, string(p.anyPort()))))
 	// A client that posts back what it read sends the upstream with its password masked.
 	if err == nil && upstream != config.Upstream.String() {
@@ -118,14 +123,22 @@ func (p *proxies) add(w wanted) error {
 		return err
 	}
 	delete(p.toxics, w.name)
-	err := p.place(w.name, w.toxics...)
-	if err == nil {
-		_, err = p.hub.Configure(w.name, w.config, w.enabled)
-	}
+	err := p.rebuild(w)
 	if err != nil {
 		_ = p.removeLocked(w.name)
 	}
 	return err
+}
+
+// rebuild gives an existing link the wanted address, state and toxics, or changes nothing.
+func (p *proxies) rebuild(w wanted) error {
+	var gone []string
+	for _, t := range p.toxics[w.name] {
+		gone = append(gone, t.id)
+	}
+	return p.install(w.name, nil, w.toxics, func(faults []toxics.Fault) ([]link.FaultStatus, error) {
+		return p.hub.Rebuild(w.name, w.config, w.enabled, gone, faults)
+	})
 }
 
 func (p *proxies) update(c toxiproxyCall) (proxy, error) {
@@ -211,14 +224,9 @@ func (p *proxies) ensure(w wanted) (undo func(), err error) {
 		added := slices.DeleteFunc(w.toxics, func(t *toxic) bool { return named(oldToxics, t.Name) != nil })
 		return func() { p.drop(w.name, added) }, p.place(w.name, added...)
 	}
-	if _, err := p.hub.Configure(w.name, w.config, w.enabled); err != nil {
+	if err := p.rebuild(w); err != nil {
 		return func() {}, err
 	}
-	p.drop(w.name, oldToxics)
-	return func() {
-		p.drop(w.name, w.toxics)
-		old.Config.Listen = link.Address(old.Listen)
-		_, _ = p.hub.Configure(w.name, old.Config, old.Enabled)
-		_ = p.place(w.name, oldToxics...)
-	}, p.place(w.name, w.toxics...)
+	old.Config.Listen = link.Address(old.Listen)
+	return func() { _ = p.rebuild(wanted{w.name, old.Config, old.Enabled, oldToxics}) }, nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -23,7 +24,7 @@ type toxic struct {
 }
 
 type toxicSpec struct {
-	Attributes *conf.Node `json:"attributes"`
+	Attributes attributes `json:"attributes"`
 	Name       string     `json:"name"`
 	Type       string     `json:"type"`
 	Stream     *string    `json:"stream"`
@@ -50,6 +51,10 @@ func newToxic(link string, spec toxicSpec, existing []*toxic) (*toxic, error) {
 		return nil, errToxicExists
 	}
 	t.Attributes = zeroAttributes(t.Type)
+	// A kind that takes both directions by default is narrowed by a stream that was asked for.
+	if spec.Stream != nil && slices.ContainsFunc(settingsOf(t.Type), func(f conf.Field) bool { return f.Key == "stream" }) {
+		t.Attributes = t.Attributes.With("stream", conf.String(t.Stream))
+	}
 	return t, t.change(link, spec)
 }
 
@@ -61,7 +66,7 @@ func (t *toxic) change(link string, spec toxicSpec) (err error) {
 	if t.Type == "noop" {
 		return nil
 	}
-	if t.Attributes, err = mergeAttributes(t.Type, t.Attributes, spec.Attributes); err == nil {
+	if t.Attributes, err = mergeAttributes(t.Type, t.Attributes, spec.Attributes.pairs); err == nil {
 		t.fault, err = t.toFault(link)
 	}
 	return badBody(err)
@@ -99,24 +104,30 @@ func (p *proxies) toxicsOf(link string) []toxic {
 }
 
 // place injects all of the toxics or none.
-func (p *proxies) place(link string, added ...*toxic) error {
-	const mostOnOneProxy = 10_000 // the hub does not count a noop
-	if len(p.toxics[link])+len(added) > mostOnOneProxy {
-		return refuse(http.StatusTooManyRequests, "the limit of %d toxics on a proxy is reached", mostOnOneProxy)
+func (p *proxies) place(proxy string, added ...*toxic) error {
+	return p.install(proxy, p.toxics[proxy], added, func(faults []toxics.Fault) ([]link.FaultStatus, error) {
+		return p.hub.Inject("", faults)
+	})
+}
+
+// install makes kept and added a proxy's toxics, if inject takes the faults of added.
+func (p *proxies) install(proxy string, kept, added []*toxic, inject func([]toxics.Fault) ([]link.FaultStatus, error)) error {
+	if len(kept)+len(added) > link.MaxFaults { // the hub does not count a noop
+		return refuse(http.StatusTooManyRequests, "the limit of %d toxics on a proxy is reached", link.MaxFaults)
 	}
-	real := slices.DeleteFunc(slices.Clone(added), func(t *toxic) bool { return t.fault == nil })
-	faults := make([]toxics.Fault, len(real))
-	for i, t := range real {
+	acting := slices.DeleteFunc(slices.Clone(added), func(t *toxic) bool { return t.fault == nil })
+	faults := make([]toxics.Fault, len(acting))
+	for i, t := range acting {
 		faults[i] = *t.fault
 	}
-	statuses, err := p.hub.Inject("", faults)
+	statuses, err := inject(faults)
 	if err != nil {
 		return err
 	}
-	for i, t := range real {
+	for i, t := range acting {
 		t.id = statuses[i].ID
 	}
-	p.toxics[link] = append(p.toxics[link], added...)
+	p.toxics[proxy] = append(kept, added...)
 	return nil
 }
 
@@ -152,7 +163,7 @@ func (p *proxies) updateToxic(c toxiproxyCall) (toxic, error) {
 		return toxic{}, errNoToxic
 	}
 	var spec struct {
-		Attributes *conf.Node `json:"attributes"`
+		Attributes attributes `json:"attributes"`
 		Toxicity   *float32   `json:"toxicity"`
 	}
 	changed := *t

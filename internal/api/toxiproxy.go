@@ -2,7 +2,10 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 )
@@ -33,7 +36,11 @@ func (s *Server) Populate(config []byte) error {
 
 // decodeLoosely reads JSON as Toxiproxy does: keys in any case, null as absent, unknown keys ignored.
 func decodeLoosely[T any](body []byte, target *T) error {
-	return badBody(json.NewDecoder(bytes.NewReader(body)).Decode(target))
+	err := json.NewDecoder(bytes.NewReader(body)).Decode(target)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // its own text names Go's types
+		err = fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the body"), wrong.Value)
+	}
+	return badBody(err)
 }
 
 // toxiproxyCall is a request to one of Toxiproxy's routes.

@@ -3,14 +3,56 @@ package link
 import (
 	"cmp"
 	"net"
+	"slices"
+
+	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
-// configure puts a link into the state asked for. All that can be refused comes first.
+// Rebuild is Configure that also trades the faults with the ids in gone for those
+// in added. It is one step: no connection meets the new link with the old faults.
+func (h *Hub) Rebuild(name string, config Config, enabled bool, gone []string, added []toxics.Fault) ([]FaultStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	l, err := h.find(name)
+	if err != nil {
+		return nil, err
+	}
+	var kept, leaving, arrived []*placed
+	for _, p := range l.placed {
+		if slices.Contains(gone, p.key()) {
+			leaving = append(leaving, p)
+		} else {
+			kept = append(kept, p)
+		}
+	}
+	if len(h.faults)-len(leaving)+len(added) > MaxFaults {
+		return nil, refuse(ErrLimit, "the limit of %d faults is reached", MaxFaults)
+	}
+	for _, f := range added {
+		if err := cmp.Or(f.Validate(), f.Fits(config.Protocol())); err != nil {
+			return nil, refusal{err, ErrInvalid}
+		}
+	}
+	err = l.change(config, enabled, kept, func() {
+		for _, f := range added {
+			arrived = append(arrived, h.place(l, nil, f))
+		}
+		_ = h.remove(leaving) // the sync that follows reports any failure
+	})
+	return statuses(arrived), err
+}
+
 func (l *link) configure(config Config, enabled bool) error {
+	return l.change(config, enabled, l.placed, func() {})
+}
+
+// change puts a link into the state asked for. All that can be refused comes
+// first; trade runs after that, and before the link accepts under its new config.
+func (l *link) change(config Config, enabled bool, kept []*placed, trade func()) error {
 	if err := config.Validate(); err != nil {
 		return refusal{err, ErrInvalid}
 	}
-	for _, p := range l.placed {
+	for _, p := range kept {
 		if err := p.active.Fits(config.Protocol()); err != nil {
 			return refusal{err, ErrInvalid}
 		}
@@ -28,7 +70,8 @@ func (l *link) configure(config Config, enabled bool) error {
 	case !enabled:
 		next = nil
 	case next != nil && !moves && config.Upstream.Equal(l.config.Upstream):
-		return nil
+		trade()
+		return l.sync()
 	case next == nil || moves:
 		var err error
 		if next, err = l.bind(Address(addr)); err != nil {
@@ -40,6 +83,7 @@ func (l *link) configure(config Config, enabled bool) error {
 	}
 	l.stop()
 	l.config, l.addr = config, addr
+	trade()
 	if next == nil {
 		return nil
 	}
