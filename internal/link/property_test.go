@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,8 +27,30 @@ func streamFaults() (faults []string) {
 	} {
 		faults = append(faults, start+"}", start+", stream: upstream}")
 	}
+	return append(faults, "blackhole: true", "blackhole: {stream: upstream}", "blackhole: {stream: downstream}")
+}
+
+// changes lists what a fault can be turned into in place: others of its kind, on all traffic or on a part.
+func changes(protocol toxics.Protocol, kind string) (faults []string) {
+	for _, fault := range harmless[protocol] {
+		if strings.HasPrefix(fault, kind+":") {
+			faults = append(faults, fault, fault+", probability: 0.5", fault+", probability: 0")
+		}
+	}
 	return faults
 }
+
+// liveHeap is the memory in use. The second collection empties the pools.
+func liveHeap() uint64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
+// heapSlack is room for the journal's entries and rapid's draws, and is less than one large send.
+const heapSlack = 256 << 10
 
 // flow is one direction of a connection. It sends what it is told to, and keeps what arrives.
 type flow struct {
@@ -75,7 +98,7 @@ type conversation struct {
 	aborted        bool
 }
 
-// Not parallel, since it counts the goroutines and descriptors of the whole process.
+// Not parallel, since it counts the goroutines, descriptors and memory of the whole process.
 func TestStreamsSurviveAnyChangeOfHarmlessFaults(t *testing.T) {
 	for name, value := range map[string]int{"rapid.seed": 1, "rapid.checks": 60} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
@@ -86,7 +109,7 @@ func TestStreamsSurviveAnyChangeOfHarmlessFaults(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		protocol := rapid.SampledFrom([]toxics.Protocol{toxics.TCP, toxics.HTTP1}).Draw(t, "protocol")
 		r := newRig(t, protocol)
-		goroutines, descriptors := runtime.NumGoroutine(), openDescriptors(t)
+		goroutines, descriptors, heap := runtime.NumGoroutine(), openDescriptors(t), liveHeap()
 
 		var all []*conversation
 		for range rapid.IntRange(1, 4).Draw(t, "connections") {
@@ -109,6 +132,7 @@ func TestStreamsSurviveAnyChangeOfHarmlessFaults(t *testing.T) {
 			for _, f := range []*flow{c.up, c.down} {
 				got := <-f.arrived
 				require.True(t, c.aborted || got == f.sent, "sent %d bytes, got %d ending in %q", len(f.sent), len(got), got[max(len(got)-60, 0):])
+				f.sent = ""
 			}
 			_, _ = c.client.Close(), c.server.Close()
 		}
@@ -116,14 +140,15 @@ func TestStreamsSurviveAnyChangeOfHarmlessFaults(t *testing.T) {
 		eventually(t, "goroutines and descriptors are back", func() bool {
 			return runtime.NumGoroutine() <= goroutines && openDescriptors(t) <= descriptors
 		})
+		eventually(t, "memory is back", func() bool { return liveHeap() <= heap+heapSlack })
 	})
 }
 
-// disturb sends traffic while it adds and clears faults, and returns those still in place.
+// disturb sends traffic while it adds, changes and clears faults, and returns those still in place.
 func disturb(t *rapid.T, r *rig, protocol toxics.Protocol, all []*conversation) (faults []string) {
 	for step := range rapid.IntRange(10, 60).Draw(t, "steps") {
 		c := all[rapid.IntRange(0, len(all)-1).Draw(t, "connection")]
-		switch action := rapid.SampledFrom([]string{"send", "inject", "clear", "send", "send", "pause", "abort"}).Draw(t, "action"); {
+		switch action := rapid.SampledFrom([]string{"send", "inject", "change", "clear", "send", "send", "pause", "abort"}).Draw(t, "action"); {
 		case action == "send":
 			body := noise(byte(step), rapid.SampledFrom([]int{1, 3000, 70_000, 400_000}).Draw(t, "size"))
 			// Each send ends the open upload and starts another, which request faults may pick.
@@ -134,6 +159,13 @@ func disturb(t *rapid.T, r *rig, protocol toxics.Protocol, all []*conversation) 
 			c.down.send(body)
 		case action == "inject":
 			faults = append(faults, r.inject(rapid.SampledFrom(harmless[protocol]).Draw(t, "fault")))
+		case action == "change" && len(faults) > 0:
+			id := rapid.SampledFrom(faults).Draw(t, "which")
+			old, err := r.hub.Fault(id)
+			require.NoError(t, err)
+			changed := decode[toxics.Fault](t, "{link: api, "+rapid.SampledFrom(changes(protocol, old.Fault.Kind.Name)).Draw(t, "change")+"}")
+			r.promptly(func() { _, err = r.hub.Replace(id, changed) })
+			require.NoError(t, err)
 		case action == "clear" && len(faults) > 0:
 			i := rapid.IntRange(0, len(faults)-1).Draw(t, "which")
 			r.clear(faults[i])
