@@ -49,6 +49,8 @@ func (s httpSession) repeat(ex *httpExchange, first *http.Response, replies *rec
 		if err != nil {
 			return nil //nolint:nilerr // the relay meets the end of the connection by itself
 		}
+		// Close would leave the body of a closing reply unread, for the relay to pass on.
+		_, _ = consume(second.Body, nil)
 		if _ = second.Body.Close(); second.StatusCode/100 != 1 {
 			return nil
 		}
