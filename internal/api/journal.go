@@ -40,7 +40,7 @@ func (s *Server) journalQuery(r *http.Request, defaults journal.Query) (journal.
 func (s *Server) hideIn(page journal.Page) journal.Page {
 	for i := range page.Entries {
 		e := &page.Entries[i]
-		e.Target = s.Hide(e.Target)
+		e.Target, e.Note = s.Hide(e.Target), s.Hide(e.Note)
 		for _, values := range e.Header {
 			for i, value := range values {
 				values[i] = s.Hide(value)
@@ -66,6 +66,7 @@ func (s *Server) streamJournal(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, r, err)
 		return
 	}
+	q.Limit = 0 // it would skip entries unannounced
 	w.Header().Set("Content-Type", "text/event-stream")
 	control := http.NewResponseController(w)
 	follower := follower{journal: s.Hub.Journal(), query: q}

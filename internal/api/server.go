@@ -115,7 +115,7 @@ func (s *Server) write(w http.ResponseWriter, r *http.Request, status int, body 
 	if r.Method != http.MethodGet && !isRenewal(r) {
 		level = slog.LevelInfo
 	}
-	s.Log.Log(r.Context(), level, "api", "method", r.Method, "path", r.URL.Path, "status", status, "client", r.RemoteAddr)
+	s.Log.Log(r.Context(), level, "api", "method", r.Method, "path", s.Hide(r.URL.Path), "status", status, "client", r.RemoteAddr)
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute))
 	if status != http.StatusNoContent {
 		w.Header().Set("Content-Type", "application/json")

@@ -127,6 +127,9 @@ func (s *Server) removeLink(name string) error {
 // faults reads a fault, a profile's name, or a list of either.
 func (s *Server) faults(n *conf.Node) (faults []toxics.Fault, err error) {
 	for _, item := range n.Each() {
+		if len(faults) > link.MaxFaults {
+			break // enough for the hub to refuse; a list of profiles could otherwise fill memory
+		}
 		if item.Kind == conf.Scalar {
 			profile, known := s.Profiles[item.Text]
 			if !known {

@@ -81,7 +81,9 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (io
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	reply, err := c.http.Do(request)
-	if err != nil {
+	if err != nil && errors.Is(ctx.Err(), context.Canceled) {
+		return nil, ctx.Err()
+	} else if err != nil {
 		return nil, fmt.Errorf("no answer from %s: %w; is `faultproxy serve` running there?", c.base, errors.Unwrap(err))
 	}
 	if reply.StatusCode/100 == 2 {
@@ -172,7 +174,9 @@ func (c *Client) Read(q journal.Query) (journal.Page, error) {
 // An entry that stays open comes twice: open, and then ended.
 func (c *Client) Follow(ctx context.Context, q journal.Query, see func(journal.Page)) error {
 	stream, err := c.send(ctx, http.MethodGet, "/v1/journal/stream?"+encodeQuery(q).Encode(), nil)
-	if err != nil {
+	if errors.Is(err, context.Canceled) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer stream.Close()
