@@ -18,13 +18,17 @@ import (
 )
 
 func clientOf(cmd *cli.Command) (*apiclient.Client, error) {
-	return apiclient.New(cmd.String("server"), os.Getenv("FAULTPROXY_TOKEN"))
+	server := os.Getenv("FAULTPROXY_SERVER") // read here, since a flag's sources are not applied during completion
+	if cmd.IsSet("server") {
+		server = cmd.String("server")
+	}
+	return apiclient.New(server, os.Getenv("FAULTPROXY_TOKEN"))
 }
 
 // onServer gives a command the flags and the completion that all of these share.
 func onServer(cmd *cli.Command, act func(context.Context, *cli.Command, *console.Console) error) *cli.Command {
 	cmd.Flags = append(cmd.Flags,
-		&cli.StringFlag{Name: "server", Value: apiclient.DefaultServer, Usage: "the server's `URL`; FAULTPROXY_TOKEN holds its token", Sources: cli.EnvVars("FAULTPROXY_SERVER")},
+		&cli.StringFlag{Name: "server", DefaultText: "FAULTPROXY_SERVER, or " + apiclient.DefaultServer, Usage: "the server's `URL`; FAULTPROXY_TOKEN holds its token"},
 		&cli.BoolFlag{Name: "json", Usage: "print JSON, one value to a line"})
 	cmd.Action = func(ctx context.Context, cmd *cli.Command) error {
 		client, err := clientOf(cmd)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -71,7 +72,9 @@ type Injection struct {
 // ctx ends, and then clears them.
 func (c *Console) Inject(ctx context.Context, in Injection) error {
 	scope, err := c.Server.OpenScopeWith(link.ScopeSpec{Name: in.Scope, Baggage: in.Scope != "", TTL: in.For, Faults: in.Faults}, in.Profiles)
-	if err != nil {
+	if refusal, ok := errors.AsType[*apiclient.Error](err); ok && refusal.Status == http.StatusConflict {
+		return fmt.Errorf("%w; end it first with: faultproxy clear --scope %s", err, in.Scope)
+	} else if err != nil {
 		return err
 	}
 	var text strings.Builder
@@ -88,7 +91,7 @@ func (c *Console) Inject(ctx context.Context, in Injection) error {
 	show(c, scope, text.String()+"hits are shown below; Ctrl-C clears\n")
 	watchErr := c.showHits(ctx, scope)
 	closed, err := c.Server.CloseScope(scope.Name)
-	if apiclient.IsGone(err) {
+	if wasCleared(closed, err) {
 		return errors.New("the faults were cleared by someone else, or their scope expired")
 	} else if err == nil {
 		show(c, closed, describeCleared(closed.Faults))
@@ -96,7 +99,12 @@ func (c *Console) Inject(ctx context.Context, in Injection) error {
 	return cmp.Or(watchErr, err)
 }
 
-// showHits returns when ctx ends, or the scope or the server is gone.
+// wasCleared also holds for a scope that is still there, but whose faults were cleared by link or by id.
+func wasCleared(scope link.ScopeStatus, err error) bool {
+	return apiclient.IsGone(err) || err == nil && len(scope.Faults) == 0
+}
+
+// showHits returns when ctx ends, or the faults or the server are gone.
 func (c *Console) showHits(ctx context.Context, scope link.ScopeStatus) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var watching sync.WaitGroup
@@ -106,7 +114,7 @@ func (c *Console) showHits(ctx context.Context, scope link.ScopeStatus) error {
 		for ticks := time.Tick(500 * time.Millisecond); ctx.Err() == nil; {
 			select {
 			case <-ticks:
-				if _, err := c.Server.Scope(scope.Name); apiclient.IsGone(err) {
+				if wasCleared(c.Server.Scope(scope.Name)) {
 					cancel()
 				}
 			case <-ctx.Done():
