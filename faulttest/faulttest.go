@@ -48,6 +48,15 @@ func WithProfile(name string) Option {
 	}
 }
 
+// WithSuite makes Run run this suite, in place of the default one. An empty name changes nothing.
+func WithSuite(name string) Option {
+	return func(o *options) {
+		if name != "" {
+			o.selection.Suites = append(o.selection.Suites, name)
+		}
+	}
+}
+
 // WithTopology makes Run use this file in place of the nearest faultproxy.yaml.
 func WithTopology(file string) Option { return func(o *options) { o.topology = file } }
 

@@ -55,8 +55,11 @@ func rootCommand() *cli.Command {
 		Version:                         version(),
 		EnableShellCompletion:           true,
 		ConfigureShellCompletionCommand: func(cmd *cli.Command) { cmd.Hidden = false },
-		Commands:                        []*cli.Command{runCommand(), serveCommand(), injectCommand(), clearCommand(), statusCommand(), tailCommand()},
-		ExitErrHandler:                  func(context.Context, *cli.Command, error) {},
+		Commands: []*cli.Command{
+			runCommand(), serveCommand(), injectCommand(), clearCommand(), statusCommand(), tailCommand(),
+			checkCommand(), initCommand(), reportCommand(), schemaCommand(),
+		},
+		ExitErrHandler: func(context.Context, *cli.Command, error) {},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if cmd.Args().Present() {
 				var names []string

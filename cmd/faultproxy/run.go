@@ -2,13 +2,16 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
@@ -18,41 +21,73 @@ func runCommand() *cli.Command {
 		Name:      "run",
 		Usage:     "run replays: the CI gate",
 		ArgsUsage: "PATH...",
-		Flags: []cli.Flag{
-			&cli.StringSliceFlag{Name: "case", Usage: "run only the case with this `NAME`, or REPLAY/NAME"},
+		Flags: append([]cli.Flag{
+			caseFlag(),
+			&cli.StringSliceFlag{Name: "suite", Usage: "run the suite with this `NAME`, in place of the default one"},
 			&cli.StringSliceFlag{Name: "profile", Usage: "run only cases that inject the profile with this `NAME`"},
-			topologyFlag(), serverFlag(),
+			shardFlag(),
+			&cli.BoolFlag{Name: "list", Usage: "print the selected cases, and run nothing"},
 			&cli.BoolFlag{Name: "prove", Usage: "also show that each replay fails on the variants in its fails_on"},
-			seedFlag(),
-			&cli.BoolFlag{Name: "json", Usage: "print the report as JSON; progress goes to standard error"},
+			&cli.Uint16Flag{Name: "repeat", Value: 1, Usage: "run each case `N` times; a flaky one fails"},
+			&cli.StringFlag{Name: "hold", Usage: "lengthen each declared outage to this `TIME`"},
+			topologyFlag(), serverFlag(), seedFlag(),
+		}, outputFlags()...),
+		Action: func(ctx context.Context, cmd *cli.Command) error {
+			if cmd.Bool("list") {
+				return listCases(cmd)
+			}
+			return reporting(runReplays)(ctx, cmd)
 		},
-		Action: runReplays,
 	}
 }
 
-func runReplays(ctx context.Context, cmd *cli.Command) error {
+func caseFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "case", Usage: "only the case with this `NAME`, or REPLAY/NAME"}
+}
+
+func selectCases(cmd *cli.Command) ([]*replay.Case, error) {
 	if !cmd.Args().Present() {
-		return errors.New("name the replays to run: faultproxy run PATH")
+		return nil, fmt.Errorf("name a replay file or a folder: faultproxy %s PATH", cmd.Name)
 	}
 	loader, err := loaderOf(cmd)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	replays, err := loader.Load(cmd.Args().Slice())
 	if err != nil {
+		return nil, err
+	}
+	return replay.Selection{Cases: cmd.StringSlice("case"), Profiles: cmd.StringSlice("profile"), Suites: cmd.StringSlice("suite")}.Select(replays)
+}
+
+func listCases(cmd *cli.Command) error {
+	cases, err := selectCases(cmd)
+	shard, shardErr := report.ParseShard(cmd.String("shard"))
+	if err := errors.Join(err, shardErr); err != nil {
 		return err
 	}
-	cases, err := replay.Selection{Cases: cmd.StringSlice("case"), Profiles: cmd.StringSlice("profile")}.Select(replays)
-	if err != nil {
-		return err
+	type listed struct {
+		Replay string `json:"replay"`
+		Case   string `json:"case"`
+		File   string `json:"file"`
+		Line   int    `json:"line"`
 	}
-	terminal := report.NewTerminal(os.Stdout)
+	all := []listed{}
+	for _, c := range replay.TakeShard(cases, shard) {
+		if all = append(all, listed{c.Replay.Name, c.Name, c.Pos.File, c.Pos.Line}); !cmd.Bool("json") {
+			fmt.Println(report.Printable(c.Replay.Name + "/" + c.Name))
+		}
+	}
 	if cmd.Bool("json") {
-		terminal = report.NewTerminal(os.Stderr)
+		return json.NewEncoder(os.Stdout).Encode(map[string][]listed{"cases": all})
 	}
+	return nil
+}
+
+func runReplays(ctx context.Context, cmd *cli.Command, terminal *report.Terminal) (*report.Report, error) {
 	runner := replay.Runner{
 		Session: replay.Session{Supervisor: new(service.Supervisor), Seed: seedOf(cmd)},
-		Prove:   cmd.Bool("prove"),
+		Prove:   cmd.Bool("prove"), Repeat: int(cmd.Uint16("repeat")), RerunFlags: repeatFlags(cmd, "topology", "server", "hold", "repeat"),
 		Planned: terminal.Expect, Finished: terminal.Case,
 		Around: func(result *report.Case, run func()) {
 			defer terminal.Running(result.Name())()
@@ -60,23 +95,30 @@ func runReplays(ctx context.Context, cmd *cli.Command) error {
 		},
 	}
 	defer runner.Supervisor.Close()
-	if loader.Topology != "" {
-		runner.RerunFlags = []string{"--topology", loader.Topology}
+	if runner.Repeat < 1 {
+		return nil, errors.New("--repeat must be 1 or more")
 	}
-	if loader.Server != nil {
-		runner.RerunFlags = append(runner.RerunFlags, "--server", loader.Server.Client.URL())
+	cases, err := selectCases(cmd)
+	if err == nil {
+		runner.Shard, err = report.ParseShard(cmd.String("shard"))
 	}
-	result, err := runner.Run(ctx, cases)
+	if err == nil {
+		runner.Hold, err = durationOf(cmd, "hold")
+	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	terminal.Summary(result)
-	if cmd.Bool("json") {
-		if err := result.WriteJSON(os.Stdout); err != nil {
-			return err
+	return runner.Run(ctx, cases)
+}
+
+// repeatFlags returns those of the flags that were given, for a command that reruns part of this one.
+func repeatFlags(cmd *cli.Command, names ...string) (args []string) {
+	for _, name := range names {
+		if cmd.IsSet(name) {
+			args = append(args, "--"+name, secret.InURLs(fmt.Sprint(cmd.Value(name))))
 		}
 	}
-	return verdictError(result.Verdict)
+	return args
 }
 
 func topologyFlag() cli.Flag {

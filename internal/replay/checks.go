@@ -24,9 +24,11 @@ type Checks struct {
 	Error   Text              `key:"error" doc:"The request itself failed, or the step timed out, with this text"`
 	Within  *time.Duration    `key:"within" doc:"The step took no longer than this"`
 	TextChecks
-	JSON  conf.PathValues       `key:"json" doc:"JSONPath to value; types are strict"`
-	Logs  map[string]TextChecks `key:"logs" doc:"What each service printed during the case"`
-	Calls []CallCheck           `key:"calls" doc:"The requests that crossed a link during the case"`
+	JSON   conf.PathValues       `key:"json" doc:"JSONPath to value; types are strict"`
+	Shape  Shape                 `key:"shape" doc:"The JSON's exact keys and types, as in {id: string, tags: [string]}"`
+	SHA256 Digest                `key:"sha256" doc:"The digest of the body, or of standard output"`
+	Logs   map[string]TextChecks `key:"logs" doc:"What each service printed during the case"`
+	Calls  []CallCheck           `key:"calls" doc:"The requests that crossed a link during the case"`
 
 	node *conf.Node
 }
@@ -60,6 +62,21 @@ func (t *Text) Validate() error {
 		return errors.New("this text is empty, so it would check nothing")
 	}
 	return nil
+}
+
+// Digest is a SHA-256 in hexadecimal.
+type Digest string
+
+var digestForm = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// DecodeNode implements conf.Decodable.
+func (digest *Digest) DecodeNode(d conf.Decoder, n *conf.Node) error {
+	text, err := d.Text(n)
+	*digest = Digest(strings.ToLower(text))
+	if err == nil && text == n.Text && !digestForm.MatchString(string(*digest)) || text == "" {
+		return cmp.Or(err, errors.New("want a SHA-256 as 64 hexadecimal digits, or a value such as ${proof.sha256}"))
+	}
+	return err
 }
 
 // Pattern is a regular expression in which the values of variables match literally.
@@ -106,7 +123,7 @@ func (c *Checks) DecodeNode(d conf.Decoder, n *conf.Node) error {
 	if own, _ := n.Split(conf.KeysOf[Checks]()...); len(own.Pairs) == 0 {
 		return errors.New("this checks nothing")
 	}
-	return cmp.Or(refuseEmpty(n, map[string]bool{"json": true}), c.refuseVacuous())
+	return cmp.Or(refuseEmpty(n, map[string]bool{"json": true, "shape": true}), c.refuseVacuous())
 }
 
 // refuseVacuous finds a check whose outcome would not depend on the evidence.

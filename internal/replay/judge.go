@@ -60,6 +60,13 @@ func (c *Checks) JudgeOutput(o *Output) []report.Problem {
 	}
 	c.judgeText(&f, c.at, "the output", o.Text(), o.Cut)
 	c.judgeJSON(&f, o)
+	if c.SHA256 != "" {
+		if got := o.digest(); got == nil {
+			f.add(c.at("sha256"), "sha256 "+string(c.SHA256), "the output is incomplete: "+o.Cut)
+		} else if got.Text != string(c.SHA256) {
+			f.add(c.at("sha256"), "sha256 "+string(c.SHA256), "it is "+got.Text)
+		}
+	}
 	return f
 }
 
@@ -102,13 +109,18 @@ func (t TextChecks) judgeText(f *findings, at func(key string) conf.Pos, subject
 }
 
 func (c *Checks) judgeJSON(f *findings, o *Output) {
-	if c.JSON == nil {
+	if c.JSON == nil && c.Shape.Node == nil {
 		return
 	}
 	doc, err := o.document()
 	if err != nil {
 		f.add(c.at("json"), "JSON", err.Error())
 		return
+	}
+	if c.Shape.Node != nil {
+		var departures findings
+		judgeShape(&departures, c.Shape.Node, doc, "$")
+		*f = append(*f, departures...)
 	}
 	for _, want := range c.JSON {
 		wanted := fmt.Sprintf("%s to be %s", want.Path, want.Value.JSON())

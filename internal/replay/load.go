@@ -104,7 +104,9 @@ func (l *Loader) Load(paths []string) ([]*Replay, error) {
 }
 
 // IsTopologyName reports whether a file is named like a topology.
-func IsTopologyName(file string) bool { return strings.HasPrefix(filepath.Base(file), "faultproxy") }
+func IsTopologyName(file string) bool {
+	return strings.HasPrefix(filepath.Base(file), "faultproxy") && yamlName.MatchString(file)
+}
 
 // LoadFile reads one replay, which may have no cases.
 func (l *Loader) LoadFile(file string) (*Replay, error) {

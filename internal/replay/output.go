@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"compress/gzip"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -27,7 +28,8 @@ type Output struct {
 	Exit     *service.Exit // nil unless a command ran to its end
 	Body     string        // a reply's body, or a command's standard output
 	Stderr   string
-	Error    string // the request itself failed, or time ran out
+	whole    *service.Capture // all of Body, however long
+	Error    string           // the request itself failed, or time ran out
 	TimedOut bool
 	Cut      string // why the text is not whole, if it is not
 	Elapsed  time.Duration
@@ -54,6 +56,17 @@ func (o *Output) Outcome() string {
 		parts = append(parts, "error: "+o.Error)
 	}
 	return strings.Join(parts, ", then ")
+}
+
+// digest is the SHA-256 of the body or of standard output, or nil if not all of it came.
+func (o *Output) digest() *conf.Node {
+	switch {
+	case o.Cut != "" && o.Cut != tooLong:
+		return nil
+	case o.whole != nil:
+		return conf.String(o.whole.SHA256())
+	}
+	return conf.String(fmt.Sprintf("%x", sha256.Sum256([]byte(o.Body))))
 }
 
 // Succeeded reports whether the output looks like success to a script.
@@ -108,6 +121,7 @@ func (a *Action) run(ctx context.Context, c *topology.Copy, out *Output) error {
 	}
 	result, err := c.Supervisor.Run(ctx, command)
 	out.Body, out.Stderr = result.Stdout.String(), result.Stderr.String()
+	out.whole = &result.Stdout
 	if result.Stdout.Cut || result.Stderr.Cut {
 		out.Cut = tooLong
 	}
@@ -130,6 +144,21 @@ func (a *Action) newRequest(ctx context.Context, c *topology.Copy) (*http.Reques
 		header.Set("Content-Type", "application/json")
 	case a.Body != nil:
 		body = *a.Body
+	case a.Files != nil:
+		multipart, contentType, err := a.multipartBody()
+		if err != nil {
+			return nil, err
+		}
+		body = multipart
+		header.Set("Content-Type", contentType)
+	case a.Form != nil:
+		form := url.Values{}
+		for name, value := range a.Form {
+			form.Set(name, value)
+			c.Secrets.Learn(name, value)
+		}
+		body = form.Encode()
+		header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
 	request, err := http.NewRequestWithContext(ctx, a.HTTP.Method, a.HTTP.URL, strings.NewReader(body))
 	if err != nil {
@@ -179,7 +208,7 @@ func (a *Action) request(ctx context.Context, c *topology.Copy, out *Output) err
 		}
 		body = plain
 	}
-	if out.Body = body.String(); body.Cut {
+	if out.Body, out.whole = body.String(), &body; body.Cut {
 		out.Cut = tooLong
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ type File struct {
 	Healthy  *conf.Node     `key:"healthy" doc:"What the probe shows when nothing is wrong"`
 	Recover  *time.Duration `key:"recover" doc:"How soon after a case healthy must hold again; the default is 5s"`
 	Distinct bool           `key:"distinct" doc:"No two cases, and no case and the healthy probe, may look the same"`
+	Suite    []string       `key:"suite" doc:"Run only when one of these suites is named; default is the suite that runs otherwise"`
 	Alone    bool           `key:"alone" doc:"Run on a fresh copy of the topology, with nothing beside it"`
 	Cases    *conf.Node     `key:"cases" doc:"The cases, by name"`
 	Steps    *conf.Node     `key:"steps" doc:"In place of cases: the steps of the only case"`
@@ -35,6 +37,7 @@ type CaseFile struct {
 	Expect  *conf.Node `key:"expect" doc:"What the probe must show under the fault"`
 	Steps   *conf.Node `key:"steps" doc:"The long form, in place of fault and expect"`
 	Variant *conf.Node `key:"variant" doc:"The variant to run on"`
+	Suite   []string   `key:"suite" doc:"In place of the replay's suites"`
 	SameAs  []string   `key:"same_as" doc:"Cases, or healthy, that this one may look like"`
 }
 
@@ -55,9 +58,17 @@ type Case struct {
 	Topology *topology.Topology
 	Steps    []*conf.Node
 	SameAs   []string
+	Suites   []string
 	Profiles []string // that its steps inject
+	Holds    []Hold
 
 	needsOwnCopy error // why it cannot run on a server
+}
+
+// Hold is an outage whose length a step declares.
+type Hold struct {
+	For time.Duration
+	Pos conf.Pos
 }
 
 const healthyName = "healthy"
@@ -133,6 +144,11 @@ func (r *Replay) parseCase(name, node *conf.Node, siblings []string) (*Case, err
 		return nil, err
 	}
 	c := &Case{Replay: r, Name: name.Text, Pos: name.Pos, Steps: file.Steps.Each(), SameAs: file.SameAs}
+	for _, suites := range [][]string{{defaultSuite}, r.Suite, file.Suite} {
+		if len(suites) > 0 {
+			c.Suites = suites
+		}
+	}
 	if file.Steps != nil && (file.Fault != nil || file.Expect != nil) {
 		return nil, name.Pos.Errorf("a case has steps, or fault and expect; inside steps, a fault is `inject`")
 	}
@@ -158,21 +174,19 @@ func (r *Replay) parseCase(name, node *conf.Node, siblings []string) (*Case, err
 	return c, c.check()
 }
 
-// standIn takes the place of a saved value while a file is checked. It reads as text, a number and a status.
-var standIn = &conf.Node{Kind: conf.Scalar, Text: "200", Plain: true}
-
 // preview decodes steps as a run would, so that their mistakes show before anything starts.
-func preview(site *site, steps []*conf.Node) ([]*Step, error) {
-	decoded := make([]*Step, len(steps))
-	for i, node := range steps {
-		step, err := site.decodeStep(node)
+func preview(site *site, steps []*conf.Node) (decoded []*Step, err error) {
+	for _, node := range steps {
+		err := site.forEach(node, func(step *Step, _ *conf.Node) error {
+			for _, name := range slices.Concat(slices.Collect(maps.Keys(step.Save)), slices.Collect(maps.Keys(step.Set))) {
+				site.vars.Set(name, topology.StandIn())
+			}
+			decoded = append(decoded, step)
+			return nil
+		})
 		if err != nil {
 			return nil, err
 		}
-		for name := range step.Save {
-			site.vars.Saved[name] = standIn
-		}
-		decoded[i] = step
 	}
 	return decoded, nil
 }
@@ -185,8 +199,8 @@ func previewSite(top *topology.Topology, probe *conf.Node) (*site, error) {
 		return nil, err
 	}
 	for _, step := range setup {
-		if step.Inject != nil || step.Clear != "" {
-			return nil, step.Pos.Errorf("setup cannot inject or clear faults; that is for cases")
+		if step.Inject != nil || step.Clear != "" || step.service != "" {
+			return nil, step.Pos.Errorf("setup cannot inject or clear faults, or end or start services; that is for cases")
 		}
 	}
 	for _, name := range top.Profiles.Keys() {
@@ -249,6 +263,9 @@ func (c *Case) check() error {
 	}
 	for _, step := range steps {
 		c.needsOwnCopy = cmp.Or(c.needsOwnCopy, step.needsOwnCopy())
+		if step.Hold != nil {
+			c.Holds = append(c.Holds, Hold{*step.Hold, step.Pos})
+		}
 	}
 	if !slices.ContainsFunc(steps, func(s *Step) bool { return s.Expect != nil }) {
 		return c.Pos.Wrap(errors.New("case " + c.Name + " checks nothing; give it an expect"))

@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
@@ -19,6 +21,12 @@ type Runner struct {
 	Session
 	// Prove also runs each replay on the variants that it must fail on.
 	Prove bool
+	// Repeat runs each case so many times.
+	Repeat int
+	// Hold, if set, replaces the declared length of each outage. It may not shorten one.
+	Hold time.Duration
+	// Shard, if set, is the part of the cases to run.
+	Shard *report.Shard
 	// RerunFlags are added to the command that reruns one case.
 	RerunFlags []string
 
@@ -40,7 +48,11 @@ type batch struct {
 // Run runs the cases and reports on them. If ctx ends, it reports on those that started.
 func (r *Runner) Run(ctx context.Context, cases []*Case) (*report.Report, error) {
 	result := report.New(r.Seed)
-	batches, err := r.plan(cases)
+	result.Command, result.Shard = "run", r.Shard
+	if err := r.checkHold(cases); err != nil {
+		return nil, err
+	}
+	batches, err := r.plan(TakeShard(cases, r.Shard))
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +71,7 @@ func (r *Runner) Run(ctx context.Context, cases []*Case) (*report.Report, error)
 	for _, group := range groups(trials) {
 		r.Each(ctx, jobs(group), len(group), func(bench *Bench, i int) {
 			t := group[i]
-			if run := func() { t.run(ctx, bench) }; r.Around != nil {
+			if run := func() { t.repeat(ctx, bench, max(r.Repeat, 1)) }; r.Around != nil {
 				r.Around(&t.result, run)
 			} else {
 				run()
@@ -75,6 +87,21 @@ func (r *Runner) Run(ctx context.Context, cases []*Case) (*report.Report, error)
 	result.Interrupted = ctx.Err() != nil
 	result.Finish()
 	return result, nil
+}
+
+func (r *Runner) checkHold(cases []*Case) error {
+	declared := false
+	for _, c := range cases {
+		for _, hold := range c.Holds {
+			if declared = true; r.Hold != 0 && r.Hold < hold.For {
+				return hold.Pos.Errorf("--hold %s is shorter than the %s declared here; it may only lengthen an outage", conf.FormatDuration(r.Hold), conf.FormatDuration(hold.For))
+			}
+		}
+	}
+	if r.Hold != 0 && !declared {
+		return errors.New("--hold would change nothing: no selected case declares a hold")
+	}
+	return nil
 }
 
 func (r *Runner) finish(b *batch, t *trial) {
@@ -128,7 +155,7 @@ func (r *Runner) plan(cases []*Case) (batches []*batch, err error) {
 func (r *Runner) newBatch(cases []*Case, proving string) (b *batch, err error) {
 	b = &batch{left: len(cases)}
 	for _, c := range cases {
-		t := &trial{Case: c, on: c.Topology, proving: proving}
+		t := &trial{Case: c, on: c.Topology, proving: proving, longerHold: r.Hold}
 		if proving != "" {
 			if t.on, err = c.Topology.Variant(proving); err != nil {
 				return nil, err
@@ -217,8 +244,7 @@ func (b *batch) proof() report.Proof {
 		first := slices.MinFunc(failed, func(a, b *report.Case) int {
 			return cmp.Compare(strings.Count(a.Problems[0].Wanted, "(distinct)"), strings.Count(b.Problems[0].Wanted, "(distinct)"))
 		})
-		problem, _, _ := strings.Cut(first.Problems[0].String(), "\n")
-		proof.Verdict, proof.Detail = report.Pass, fmt.Sprintf("%d of %d failed; %s: %s", len(failed), len(b.trials), first.Case, problem)
+		proof.Verdict, proof.Detail = report.Pass, fmt.Sprintf("%d of %d failed; %s: %s", len(failed), len(b.trials), first.Case, first.Headline())
 	case len(proof.Cases) > 0:
 		proof.Verdict, proof.Detail = report.Invalid, "no check failed, and "+report.Count(len(proof.Cases), "case")+" could not be judged, which proves nothing"
 	default:

@@ -11,7 +11,7 @@ import (
 
 // Source is the part of an output to save: a JSONPath, text, status, exit, or one of the keys.
 type Source struct {
-	Part    string   `key:"part,short" doc:"A JSONPath; or text, status or exit"`
+	Part    string   `key:"part,short" doc:"A JSONPath; or text, sha256, status or exit"`
 	Header  string   `key:"header" doc:"A header of the reply"`
 	Matches *Pattern `key:"matches" doc:"A regular expression on the text; its first group, or else the whole match"`
 
@@ -26,7 +26,7 @@ func (s *Source) Validate() (err error) {
 	case strings.HasPrefix(s.Part, "$"):
 		s.path, err = conf.ParsePath(s.Part)
 	case s.Part != "" && sources[s.Part] == nil:
-		return fmt.Errorf("cannot save %q; want a JSONPath such as $.id, text, status, exit, {header: NAME} or {matches: REGEXP}", s.Part)
+		return fmt.Errorf("cannot save %q; want a JSONPath such as $.id, text, sha256, status, exit, {header: NAME} or {matches: REGEXP}", s.Part)
 	}
 	return err
 }
@@ -36,7 +36,8 @@ func number(n int) *conf.Node {
 }
 
 var sources = map[string]func(*Output) *conf.Node{
-	"text": func(o *Output) *conf.Node { return conf.String(strings.TrimSpace(o.Body)) },
+	"text":   func(o *Output) *conf.Node { return conf.String(strings.TrimSpace(o.Body)) },
+	"sha256": (*Output).digest,
 	"status": func(o *Output) *conf.Node {
 		if o.Status == 0 {
 			return nil
@@ -54,7 +55,7 @@ var sources = map[string]func(*Output) *conf.Node{
 // from picks the value out of an output.
 func (s *Source) from(o *Output) (value *conf.Node, err error) {
 	switch {
-	case o.Cut != "" && s.Header == "" && s.Part != "status":
+	case o.Cut != "" && s.Header == "" && s.Part != "status" && s.Part != "sha256":
 		return nil, errors.New("the output is incomplete: " + o.Cut)
 	case s.Header != "":
 		if values := o.Header.Values(s.Header); len(values) > 0 {

@@ -1,8 +1,10 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/service"
 )
 
 // A service may write a log line just after its reply. A line that is wanted is
@@ -27,6 +30,12 @@ type script struct {
 	steps  []report.Step
 	called []string // the URLs of its own requests
 
+	receipts   []service.Receipt
+	holds      map[string]time.Time
+	longerHold time.Duration // from --hold
+	lost       bool          // a service would not come back
+	closeErr   error
+
 	shown     *Output // the output that stands for the case
 	shownRank int
 }
@@ -39,11 +48,18 @@ func newScript(s *site) (*script, error) {
 // play runs steps until one does not hold, since later ones would build on it.
 func (s *script) play(ctx context.Context, steps []*conf.Node) []report.Problem {
 	for _, node := range steps {
-		step, err := s.decodeStep(node)
 		var problems []report.Problem
-		if err == nil {
-			problems, err = s.playStep(ctx, step)
-		}
+		// Every value of an each is tried, so that one run shows all that fail.
+		err := s.forEach(node, func(step *Step, item *conf.Node) error {
+			found, err := s.playStep(ctx, step)
+			for _, p := range found {
+				if item != nil {
+					p.Got += "\nfor " + item.Flow()
+				}
+				problems = append(problems, p)
+			}
+			return cmp.Or(ctx.Err(), err)
+		})
 		if ctx.Err() != nil {
 			return []report.Problem{invalid(node.Pos, "the run was interrupted")}
 		} else if err != nil {
@@ -59,27 +75,73 @@ func (s *script) play(ctx context.Context, steps []*conf.Node) []report.Problem 
 func (s *script) playStep(ctx context.Context, step *Step) ([]report.Problem, error) {
 	record := report.Step{Step: step.String(), Start: time.Now()}
 	out, err := s.do(ctx, step)
-	if record.Seconds = time.Since(record.Start).Seconds(); out != nil {
+	record.Seconds = time.Since(record.Start).Seconds()
+	problems, err := failedService(err, step.Pos)
+	if s.lost = s.lost || problems != nil; err == nil && problems == nil {
+		problems, err = s.judge(ctx, step, out)
+	}
+	if step.Eventually != nil && len(problems) > 0 && !s.lost {
+		out, problems, err = s.retry(ctx, step, record.Start.Add(*step.Eventually), out, problems)
+		record.Seconds = time.Since(record.Start).Seconds()
+	}
+	if out != nil {
 		record.Outcome, record.Output = out.Outcome(), out.Text()
 		s.show(step, out)
+		// A step that failed saves too: its output is shown, so its secrets must be known.
+		if unsaved := s.save(step, out); len(problems) == 0 {
+			problems = unsaved
+		}
 	}
-	if s.steps = append(s.steps, record); err != nil {
-		return nil, err
+	s.steps = append(s.steps, record)
+	return problems, err
+}
+
+// retry repeats a step's action, if it has one, and its checks until they hold or the time is up.
+func (s *script) retry(ctx context.Context, step *Step, deadline time.Time, out *Output, problems []report.Problem) (_ *Output, _ []report.Problem, err error) {
+	limit, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	tries := 1
+	for pause := 5 * time.Millisecond; len(problems) > 0 && err == nil && sleep(limit, pause); pause = min(2*pause, 100*time.Millisecond) {
+		if out != nil {
+			again, doErr := step.Do(limit, s.copy)
+			if limit.Err() != nil {
+				break // the last whole try says more than one that was cut off
+			}
+			out, err = again, doErr
+		}
+		if tries++; err == nil {
+			problems, err = s.judge(limit, step, out)
+		}
 	}
-	problems, err := s.judge(ctx, step, out)
-	// A step that failed saves too: its output is shown, so its secrets must be known.
-	unsaved := s.save(step, out)
-	if len(problems) > 0 || err != nil {
-		return problems, err
+	for i := range problems {
+		problems[i].Got += fmt.Sprintf(" (still, after %d tries in %s)", tries, conf.FormatDuration(*step.Eventually))
 	}
-	return unsaved, nil
+	return out, problems, err
 }
 
 func (s *script) do(ctx context.Context, step *Step) (*Output, error) {
 	switch step.verb {
 	case "inject":
+		defer s.hold(linkFaults, step.Hold)
 		return nil, s.faults.Add(step.faults, step.profiles...)
+	case "kill", "stop", "pause", "resume", "start":
+		defer s.hold(step.service, step.Hold)
+		return nil, s.act(ctx, step.service, service.Action(step.verb), "")
+	case "expect":
+		return nil, nil
+	case "set":
+		for _, name := range slices.Sorted(maps.Keys(step.Set)) {
+			source := step.Set[name]
+			value, err := source.get(s.vars)
+			if err != nil {
+				return nil, err
+			}
+			s.vars.Set(name, value)
+			s.copy.Secrets.Learn(name, value.Text)
+		}
+		return nil, nil
 	case "clear":
+		s.awaitHold(ctx, linkFaults)
 		s.window.Settle(ctx)
 		return nil, s.faults.clear(step.Clear)
 	case "wait":
@@ -92,6 +154,9 @@ func (s *script) do(ctx context.Context, step *Step) (*Output, error) {
 	if step.Timeout == 0 && step.Expect != nil && step.Expect.Within != nil {
 		step.Timeout = 2**step.Expect.Within + time.Second // long enough to tell how late it was
 	}
+	if step.Timeout == 0 && step.Eventually != nil {
+		step.Timeout = *step.Eventually
+	}
 	return step.Do(ctx, s.copy)
 }
 
@@ -99,7 +164,7 @@ func (s *script) do(ctx context.Context, step *Step) (*Output, error) {
 // probe under a fault, or else the last output under one, or else the last of all.
 func (s *script) show(step *Step, out *Output) {
 	rank := 0
-	if s.faults.active() {
+	if s.faulted() {
 		if rank = 1; step.Probe {
 			rank = 2
 		}
@@ -113,7 +178,7 @@ func (s *script) judge(ctx context.Context, step *Step, out *Output) ([]report.P
 	checks := step.Expect
 	var f findings
 	switch {
-	case checks == nil && out != nil && (out.TimedOut || !out.Succeeded() && !step.Probe && !s.faults.active()):
+	case checks == nil && out != nil && (out.TimedOut || !out.Succeeded() && !step.Probe && !s.faulted()):
 		f.add(step.Pos, "a step with no expect to succeed", "got "+out.Outcome())
 		return f, nil
 	case checks == nil:
@@ -181,6 +246,7 @@ func (s *script) crossed() ([]string, error) {
 
 // record ends the script's faults, and puts its evidence into result.
 func (s *script) record(ctx context.Context, result *report.Case, usedWhenHealthy []string) error {
+	result.Receipts = s.receipts
 	s.window.Settle(ctx)
 	crossed, err := s.crossed()
 	if err != nil {
@@ -189,7 +255,7 @@ func (s *script) record(ctx context.Context, result *report.Case, usedWhenHealth
 	}
 	// Reading first keeps what the clearing itself does out of the evidence.
 	wire, err := s.window.Wire()
-	if closeErr := s.faults.Close(); err != nil || closeErr != nil {
+	if closeErr := errors.Join(s.closeErr, s.faults.Close()); err != nil || closeErr != nil {
 		return errors.Join(err, closeErr)
 	}
 	crossed = append(crossed, usedWhenHealthy...)

@@ -1,16 +1,25 @@
 package replay
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/report"
 )
+
+// defaultSuite holds the cases that name no suite, and is what runs when none is asked for.
+const defaultSuite = "default"
 
 // Selection narrows a run. A case runs if it meets each part that is set.
 type Selection struct {
 	Cases    []string // as CASE or REPLAY/CASE
 	Profiles []string
+	Suites   []string
 }
 
 // ErrEmptySelection means that every name was known, yet no case meets them all.
@@ -18,22 +27,32 @@ var ErrEmptySelection = errors.New("no case is selected, so nothing would be che
 
 // Select returns the chosen cases. A name that nothing has is an error.
 func (s Selection) Select(replays []*Replay) ([]*Case, error) {
+	wantedSuites := s.Suites
+	if len(s.Suites) == 0 && len(s.Cases) == 0 { // to name a case is to ask for it
+		wantedSuites = []string{defaultSuite}
+	}
 	var chosen []*Case
-	var cases, profiles []string
+	var cases, profiles, suites, passedOver []string
 	for _, r := range replays {
 		profiles = append(profiles, r.Topology.Profiles.Keys()...)
 		for _, c := range r.Cases {
 			names := []string{c.Name, r.Name + "/" + c.Name}
-			cases, profiles = append(cases, names...), append(profiles, c.Profiles...)
-			if overlap(s.Cases, names) && overlap(s.Profiles, c.Profiles) {
+			cases, profiles, suites = append(cases, names...), append(profiles, c.Profiles...), append(suites, c.Suites...)
+			switch {
+			case !overlap(s.Cases, names) || !overlap(s.Profiles, c.Profiles):
+			case overlap(wantedSuites, c.Suites):
 				chosen = append(chosen, c)
+			case !slices.Contains(passedOver, c.Suites[0]):
+				passedOver = append(passedOver, c.Suites[0])
 			}
 		}
 	}
-	if err := errors.Join(allKnown("case", s.Cases, cases), allKnown("profile", s.Profiles, profiles)); err != nil {
+	if err := errors.Join(allKnown("case", s.Cases, cases), allKnown("profile", s.Profiles, profiles), allKnown("suite", s.Suites, suites)); err != nil {
 		return nil, err
 	}
-	if len(chosen) == 0 {
+	if len(chosen) == 0 && len(passedOver) > 0 {
+		return nil, fmt.Errorf("%w; try --suite %s", ErrEmptySelection, strings.Join(passedOver, " or "))
+	} else if len(chosen) == 0 {
 		return nil, ErrEmptySelection
 	}
 	return chosen, nil
@@ -50,4 +69,34 @@ func allKnown(what string, names, known []string) error {
 		}
 	}
 	return nil
+}
+
+// TakeShard returns one shard's cases. A replay is never divided, since distinct
+// compares its cases. The split depends on neither the machine nor the order of paths.
+func TakeShard(cases []*Case, shard *report.Shard) []*Case {
+	if shard == nil {
+		return cases
+	}
+	var replays []*Replay
+	var names []string
+	sizes := map[*Replay]int{}
+	for _, c := range cases {
+		if sizes[c.Replay]++; sizes[c.Replay] == 1 {
+			replays = append(replays, c.Replay)
+		}
+		names = append(names, c.Replay.Name+"/"+c.Name)
+	}
+	shard.Describe(names)
+	absolute := func(r *Replay) string { path, _ := filepath.Abs(r.Pos.File); return filepath.ToSlash(path) }
+	slices.SortFunc(replays, func(a, b *Replay) int {
+		return cmp.Or(sizes[b]-sizes[a], strings.Compare(a.Name, b.Name), strings.Compare(absolute(a), absolute(b)))
+	})
+	// The largest go first, each to the shard with the fewest cases.
+	loads, ours := make([]int, shard.Count), map[*Replay]bool{}
+	for _, r := range replays {
+		lightest := slices.Index(loads, slices.Min(loads))
+		loads[lightest] += sizes[r]
+		ours[r] = lightest+1 == shard.Index
+	}
+	return slices.DeleteFunc(slices.Clone(cases), func(c *Case) bool { return !ours[c.Replay] })
 }

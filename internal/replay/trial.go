@@ -3,6 +3,8 @@ package replay
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
@@ -13,16 +15,44 @@ import (
 // trial is one run of one case.
 type trial struct {
 	*Case
-	on      *topology.Topology
-	proving string // the variant that it is meant to fail on
+	on         *topology.Topology
+	proving    string // the variant that it is meant to fail on
+	longerHold time.Duration
 
 	ran           bool
 	result        report.Case
 	look, healthy string // what the user saw, for distinct; empty if nothing
 }
 
-func (t *trial) run(ctx context.Context, b *Bench) {
+// repeat runs the case so many times, and keeps its first bad result. One that
+// passes only sometimes has failed, whatever was wrong with the other runs.
+func (t *trial) repeat(ctx context.Context, b *Bench, times int) {
 	t.ran = true
+	blank, passed, seconds := t.result, 0, 0.0
+	var kept trial
+	for i := range times {
+		t.result = blank
+		if t.run(ctx, b, i); t.result.Verdict == report.Pass {
+			passed++
+		}
+		if seconds += t.result.Seconds; i == 0 || kept.result.Verdict == report.Pass {
+			kept = *t
+		}
+		if ctx.Err() != nil {
+			return
+		}
+	}
+	t.result, t.look, t.healthy = kept.result, kept.look, kept.healthy
+	if t.result.Seconds = seconds; times > 1 {
+		t.result.Runs, t.result.Passes = times, passed
+	}
+	if 0 < passed && passed < times {
+		flaky := report.Problem{Wanted: fmt.Sprintf("a pass in each of %d runs", times), Got: fmt.Sprintf("it is flaky: %d did not pass, the first as follows", times-passed)}
+		t.result.Verdict, t.result.Problems = report.Fail, slices.Insert(t.result.Problems, 0, flaky)
+	}
+}
+
+func (t *trial) run(ctx context.Context, b *Bench, repetition int) {
 	c, err := b.Copy(ctx, t.on)
 	t.result.Started = time.Now()
 	if ctx.Err() != nil {
@@ -33,7 +63,7 @@ func (t *trial) run(ctx context.Context, b *Bench) {
 		t.result.Clean(func(text string) string { return text }) // Boot has masked it
 		return
 	}
-	sound, err := t.runOn(ctx, &site{copy: c, vars: c.Vars(t.Replay.Name + "/" + t.Name), probe: t.Replay.Probe})
+	sound, err := t.runOn(ctx, &site{copy: c, vars: c.Vars(fmt.Sprint(t.Replay.Name, "/", t.Name, "/", repetition)), probe: t.Replay.Probe})
 	if err != nil {
 		t.result.Add(invalidBecause(err, t.Pos))
 	}
@@ -68,12 +98,17 @@ func (t *trial) runOn(ctx context.Context, at *site) (sound bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	s.longerHold = t.longerHold
 	t.result.Add(s.play(ctx, t.Steps)...)
+	up := s.putBack(ctx, &t.result)
 	if err := s.record(ctx, &t.result, used); err != nil || ctx.Err() != nil {
 		return false, err
 	}
 	if s.shown != nil {
 		t.look = Look(s.shown, at.vars)
+	}
+	if !up && at.copy.Died() == nil {
+		return false, nil
 	}
 	problems, err := t.Replay.awaitHealth(ctx, at)
 	t.result.Add(problems...)

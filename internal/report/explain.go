@@ -17,6 +17,7 @@ func (c *Case) Explain() string {
 	}
 	section("guards", Printable(strings.TrimSpace(c.Guards)))
 	section("injected", each(c.Faults, Fault.String)...)
+	section("done", each(c.Receipts, ReceiptText)...)
 	section("wire", c.wireLines()...)
 	for _, p := range c.Problems {
 		if p.Wanted == "" {
@@ -30,11 +31,26 @@ func (c *Case) Explain() string {
 		section("got", step.Step, fmt.Sprintf("%s after %s", step.Outcome, Seconds(step.Seconds)), quoted(step.Output))
 	}
 	section("logs", each(c.Logs[max(len(c.Logs)-8, 0):], func(l LogLine) string { return l.Service + " | " + Shorten(l.Text, 400) })...)
-	if file, line := c.Place(); file != "" {
-		section("at", fmt.Sprintf("%s:%d", file, line))
-	}
+	section("at", c.At())
 	section("rerun", Printable(c.Rerun))
 	return out.String()
+}
+
+// Headline is the first line of the first problem.
+func (c *Case) Headline() string {
+	if len(c.Problems) == 0 {
+		return string(c.Verdict)
+	}
+	line, _, _ := strings.Cut(c.Problems[0].String(), "\n")
+	return Shorten(line, 300)
+}
+
+// At is Place as file:line, or "".
+func (c *Case) At() string {
+	if file, line := c.Place(); file != "" {
+		return fmt.Sprintf("%s:%d", file, line)
+	}
+	return ""
 }
 
 // Place is where the first problem stands, or else the case.

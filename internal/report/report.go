@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/service"
 )
 
 // Format is the version of the JSON that this package writes.
@@ -44,7 +45,9 @@ func (v Verdict) Worse(other Verdict) Verdict {
 // Report is the result of a run.
 type Report struct {
 	Format      int       `json:"format"`
+	Command     string    `json:"command"`
 	Seed        uint64    `json:"seed"`
+	Shard       *Shard    `json:"shard,omitempty"`
 	Verdict     Verdict   `json:"verdict"`
 	Started     time.Time `json:"started"`
 	Seconds     float64   `json:"seconds"`
@@ -68,21 +71,31 @@ type Case struct {
 	Rerun   string    `json:"rerun,omitempty"`
 	Proving bool      `json:"-"` // the case is meant to fail here
 
-	Problems    []Problem       `json:"problems,omitempty"`
-	Faults      []Fault         `json:"faults,omitempty"`
-	Steps       []Step          `json:"steps,omitempty"`
-	Wire        []journal.Entry `json:"wire,omitempty"`
-	WireOmitted int             `json:"wire_omitted,omitempty"`
-	Logs        []LogLine       `json:"logs,omitempty"`
+	Runs   int `json:"runs,omitempty"` // under --repeat
+	Passes int `json:"passes,omitempty"`
+
+	Receipts    []service.Receipt `json:"receipts,omitempty"`
+	Problems    []Problem         `json:"problems,omitempty"`
+	Faults      []Fault           `json:"faults,omitempty"`
+	Steps       []Step            `json:"steps,omitempty"`
+	Wire        []journal.Entry   `json:"wire,omitempty"`
+	WireOmitted int               `json:"wire_omitted,omitempty"`
+	Logs        []LogLine         `json:"logs,omitempty"`
+}
+
+// Label identifies the case in its replay.
+func (c *Case) Label() string {
+	if c.Variant != "" {
+		return c.Case + " [" + c.Variant + "]"
+	}
+	return c.Case
 }
 
 // Name identifies the case in a run.
-func (c *Case) Name() string {
-	if c.Variant != "" {
-		return c.Replay + "/" + c.Case + " [" + c.Variant + "]"
-	}
-	return c.Replay + "/" + c.Case
-}
+func (c *Case) Name() string { return c.Replay + "/" + c.Label() }
+
+// Outcome is what the case means for the exit code.
+func (c *Case) Outcome() Verdict { return c.Verdict }
 
 // Add records problems, and worsens the verdict to match.
 func (c *Case) Add(problems ...Problem) {
@@ -144,6 +157,11 @@ type Proof struct {
 	Cases   []Case  `json:"cases"` // those that did not pass on the variant
 }
 
+// Word is the proof's verdict in its own terms.
+func (p Proof) Word() string {
+	return map[Verdict]string{Pass: "caught", Fail: "SURVIVED", Invalid: "INVALID"}[p.Verdict]
+}
+
 // New starts a report.
 func New(seed uint64) *Report {
 	return &Report{Format: Format, Seed: seed, Started: time.Now(), Cases: []Case{}}
@@ -155,12 +173,33 @@ func (r *Report) Finish() {
 	r.judge()
 }
 
+// Failed is the report of a command that could not run.
+func Failed(command string, err error) *Report {
+	r := New(0)
+	r.Command, r.Error = command, Printable(err.Error())
+	r.Finish()
+	return r
+}
+
+// Trouble says what is wrong with the run as a whole, if anything is.
+func (r *Report) Trouble() string {
+	switch {
+	case r.Error != "":
+		return r.Error
+	case r.Interrupted:
+		return "the run was interrupted; cases that had not started are missing"
+	case len(r.Cases) == 0 && r.Shard == nil: // there may be more shards than replays
+		return "no case ran"
+	}
+	return ""
+}
+
 func (r *Report) judge() {
-	if r.Verdict = Pass; r.Interrupted || r.Error != "" || len(r.Cases) == 0 {
+	if r.Verdict = Pass; r.Trouble() != "" {
 		r.Verdict = Invalid
 	}
 	for i := range r.Cases {
-		r.Verdict = r.Verdict.Worse(r.Cases[i].Verdict)
+		r.Verdict = r.Verdict.Worse(r.Cases[i].Outcome())
 	}
 	for _, p := range r.Proofs {
 		r.Verdict = r.Verdict.Worse(p.Verdict)

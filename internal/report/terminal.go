@@ -118,7 +118,7 @@ func (t *Terminal) Summary(r *Report) {
 		}
 	}
 	for i := range r.Cases {
-		if r.Cases[i].Verdict != Pass {
+		if r.Cases[i].Outcome() != Pass {
 			explain(&r.Cases[i])
 		}
 	}
@@ -131,11 +131,11 @@ func (t *Terminal) Summary(r *Report) {
 		out.WriteString("\n")
 	}
 	for _, p := range r.Proofs {
-		word := map[Verdict]string{Pass: "caught  ", Fail: "SURVIVED", Invalid: "INVALID "}[p.Verdict]
+		word := fmt.Sprintf("%-8s", p.Word())
 		fmt.Fprintf(&out, "%s %s\n", t.Paint(p.Verdict, word), Printable(fmt.Sprintf("%s on %s: %s", p.Replay, p.Variant, Shorten(p.Detail, 200))))
 	}
-	if r.Error != "" {
-		fmt.Fprintf(&out, "\n%s\n", Printable(r.Error))
+	if why := r.Trouble(); why != "" {
+		fmt.Fprintf(&out, "\n%s\n", Printable(why))
 	}
 	t.Print(out.String() + "\n" + t.Paint(r.Verdict, r.Tally()) + "\n")
 }
@@ -144,7 +144,7 @@ func (t *Terminal) Summary(r *Report) {
 func (r *Report) Tally() string {
 	count := map[Verdict]int{}
 	for i := range r.Cases {
-		count[r.Cases[i].Verdict]++
+		count[r.Cases[i].Outcome()]++
 	}
 	line := fmt.Sprintf("%d passed, %d failed", count[Pass], count[Fail])
 	if count[Invalid] > 0 {

@@ -14,6 +14,9 @@ var baseVariables = []string{
 	"SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP", "USERPROFILE", "APPDATA", "LOCALAPPDATA",
 }
 
+// IsBaseVariable reports whether every program gets this variable.
+func IsBaseVariable(name string) bool { return slices.Contains(baseVariables, name) }
+
 // Environment is the caller's variables as they were at one moment.
 type Environment map[string]string
 

@@ -3,7 +3,9 @@ package service
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
+	"hash"
 	"io"
 	"os"
 	"os/exec"
@@ -11,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -32,6 +35,8 @@ type process struct {
 	pid    int
 	exited chan struct{}
 	exit   Exit // set once exited is closed
+	// graceEnds, if set, is until when the rest of the group may outlive its leader.
+	graceEnds atomic.Pointer[time.Time]
 }
 
 // start runs c in a process group of its own. The group is killed when c exits.
@@ -52,6 +57,9 @@ func (s *Supervisor) start(c Command, stdout, stderr *os.File) (*process, error)
 	go func() {
 		defer close(p.exited)
 		_ = cmd.Wait() // ProcessState has all that it would say
+		for ends := p.graceEnds.Load(); ends != nil && time.Now().Before(*ends) && len(members(p.pid)) > 0; {
+			time.Sleep(5 * time.Millisecond)
+		}
 		_ = signalGroup(p.pid, Kill)
 		watchdog.forget(p.pid)
 		p.exit = exitOf(cmd.ProcessState)
@@ -104,17 +112,33 @@ func (p *process) kill() {
 // MaxOutput is the most that is kept of one stream of output.
 const MaxOutput = 64 << 20
 
-// Capture is a writer that keeps its first MaxOutput bytes.
+// Capture is a writer that keeps its first MaxOutput bytes, and the digest of all.
 type Capture struct {
-	kept bytes.Buffer
 	Cut  bool
+	Size int64
+	kept bytes.Buffer
+	hash hash.Hash // only once it is cut
 }
 
 func (c *Capture) Write(p []byte) (int, error) {
 	room := min(len(p), MaxOutput-c.kept.Len())
 	c.kept.Write(p[:room])
-	c.Cut = c.Cut || room < len(p)
+	if c.Size += int64(len(p)); room < len(p) {
+		if !c.Cut {
+			c.Cut, c.hash = true, sha256.New()
+			c.hash.Write(c.kept.Bytes())
+		}
+		c.hash.Write(p[room:])
+	}
 	return len(p), nil
+}
+
+// SHA256 is the digest of all that was written, in hexadecimal.
+func (c *Capture) SHA256() string {
+	if c.Cut {
+		return fmt.Sprintf("%x", c.hash.Sum(nil))
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(c.kept.Bytes()))
 }
 
 func (c *Capture) String() string { return c.kept.String() }

@@ -3,21 +3,10 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 )
-
-// Action is something done to a service.
-type Action string
-
-// The actions.
-const (
-	Kill Action = "kill"
-	Stop Action = "stop"
-)
-
-// Signal names the signal that carries the action out.
-func (a Action) Signal() string { return map[Action]string{Kill: "SIGKILL", Stop: "SIGTERM"}[a] }
 
 // Spec is a service with every value put in.
 type Spec struct {
@@ -27,18 +16,38 @@ type Spec struct {
 	Ready   Ready
 }
 
+// instance is one life of a service, from its start to its end.
+type instance interface {
+	// ended reports whether it has, and how.
+	ended() (Exit, bool)
+	// done is closed when it has ended.
+	done() <-chan struct{}
+	pids(ctx context.Context) []int
+	// signal carries out kill, stop, pause or resume, and waits for the effect.
+	signal(ctx context.Context, action Action) error
+	// release ends it for good.
+	release(paused bool)
+}
+
 // Service is a program that stays up while cases run.
 type Service struct {
 	spec       Spec
 	supervisor *Supervisor
 	log        *Log
-	process    *process
+	launch     func(context.Context) (instance, error)
+	instance   instance
+	outage     Action
 }
 
-// NewService prepares a service without starting it.
+// NewService prepares a process without starting it.
 func (s *Supervisor) NewService(spec Spec) (*Service, error) {
 	log, err := newLog()
-	return &Service{spec: spec, supervisor: s, log: log}, err
+	return &Service{spec: spec, supervisor: s, log: log, launch: func(context.Context) (instance, error) {
+		if spec.Addr != "" && answers(spec.Addr) {
+			return nil, fmt.Errorf("something else already listens on %s", spec.Addr)
+		}
+		return s.start(spec.Command, log.input, log.input)
+	}}, err
 }
 
 // Name is the service's name in its topology.
@@ -49,55 +58,77 @@ func (s *Service) Log() *Log { return s.log }
 
 // Start runs the service and waits until it is ready. An exit is reported at once.
 func (s *Service) Start(ctx context.Context) error {
-	if s.spec.Addr != "" && answers(s.spec.Addr) {
-		return fmt.Errorf("service %s cannot start: something else already listens on %s", s.Name(), s.spec.Addr)
-	}
 	mark := s.log.Mark()
-	p, err := s.supervisor.start(s.spec.Command, s.log.input, s.log.input)
+	started, err := s.launch(ctx)
 	if err != nil {
 		return fmt.Errorf("service %s cannot start: %w", s.Name(), err)
 	}
-	s.process = p
+	s.instance = started
+	return s.awaitReady(ctx, mark)
+}
+
+func (s *Service) awaitReady(ctx context.Context, logMark int64) error {
 	timeout := cmp.Or(s.spec.Ready.Timeout, defaultReadyTimeout)
 	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	ready := make(chan error, 1)
-	go func() { ready <- s.await(waiting, mark) }()
+	go func() { ready <- s.await(waiting, logMark) }()
+	var err error
 	select {
 	case err = <-ready:
-	case <-p.exited:
+	case <-s.instance.done():
 		cancel()
 		err = <-ready
 	}
-	switch {
+	switch exit, ended := s.instance.ended(); {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case !p.running():
-		return fmt.Errorf("service %s ended before it was ready (%s)%s", s.Name(), p.exit, LastLines(s.log.Since(mark).String()))
+	case ended:
+		return fmt.Errorf("service %s ended before it was ready (%s)%s", s.Name(), exit, LastLines(s.log.Since(logMark).String()))
 	case err != nil:
-		return fmt.Errorf("service %s was not ready within %s (%w)%s", s.Name(), timeout, err, LastLines(s.log.Since(mark).String()))
+		return fmt.Errorf("service %s was not ready within %s (%w)%s", s.Name(), timeout, err, LastLines(s.log.Since(logMark).String()))
 	}
 	return nil
 }
 
+// ErrDied marks a service that ended although nobody ended it.
+var ErrDied = errors.New("it has died")
+
 // Died returns an error if the service has ended although nobody ended it.
 func (s *Service) Died() error {
-	if s.process == nil || s.process.running() {
+	if s.instance == nil || s.outage.Undo() == Start {
 		return nil
 	}
-	return fmt.Errorf("service %s died (%s)%s", s.Name(), s.process.exit, LastLines(s.log.Since(0).String()))
+	if exit, ended := s.instance.ended(); ended {
+		return fmt.Errorf("service %s died (%s)%s", s.Name(), exit, LastLines(s.log.Since(0).String()))
+	}
+	return nil
 }
 
-// Close asks the service to end, and kills it if it has not done so shortly.
+// Close ends the service.
 func (s *Service) Close() {
-	if p := s.process; p != nil && p.running() {
-		if signalGroup(p.pid, Stop) == nil {
-			select {
-			case <-p.exited:
-			case <-time.After(time.Second):
-			}
-		}
-		p.kill()
+	if s.instance != nil {
+		s.instance.release(s.outage == Pause)
 	}
 	s.log.close()
+}
+
+func (p *process) done() <-chan struct{} { return p.exited }
+
+func (p *process) ended() (Exit, bool) {
+	if p.running() {
+		return Exit{}, false
+	}
+	return p.exit, true
+}
+
+// release asks first, and kills a process that has not ended shortly.
+func (p *process) release(paused bool) {
+	if !paused && p.running() && signalGroup(p.pid, Stop) == nil {
+		select {
+		case <-p.exited:
+		case <-time.After(time.Second):
+		}
+	}
+	p.kill()
 }

@@ -33,8 +33,16 @@ type ServiceSpec struct {
 	Build *conf.Node      `key:"build" doc:"A command that runs once a run, and writes to ${build}"`
 	Run   service.Command `key:"run,required" doc:"The command that is the service"`
 	Variables
-	Port  int           `key:"port" doc:"A fixed port, for a program that cannot be told one; needs jobs: 1"`
-	Ready service.Ready `key:"ready" doc:"How to tell that it has started"`
+	Port       int           `key:"port" doc:"A fixed port, for a program that cannot be told one; needs jobs: 1"`
+	Ready      service.Ready `key:"ready" doc:"How to tell that it has started"`
+	Production *Production   `key:"production" doc:"For faultproxy check: what the names of its variables are compared with"`
+}
+
+// Production says where a service's real variables are listed.
+type Production struct {
+	Pos        conf.Pos
+	EnvFile    string            `key:"env_file,short,required" doc:"A dotenv file; only its names are read"`
+	Deliberate map[string]string `key:"deliberate" doc:"Variables that only one side has on purpose, each with the reason"`
 }
 
 // Variables is what a program gets in its environment, beyond the base.

@@ -1,12 +1,15 @@
 package topology
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"hash/fnv"
 	"maps"
 	"math/rand/v2"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
@@ -67,6 +70,8 @@ func (v *Vars) lookup(name string) (*conf.Node, error) {
 	switch {
 	case v.Saved[name] != nil:
 		return v.Saved[name], nil
+	case v.Saved[owner] != nil && !slices.Contains(v.copy.Names(), owner):
+		return partOf(v.Saved[owner], owner, field)
 	case owner == "env" && dotted:
 		value, err := v.copy.Topology.lookupEnv(name)
 		if err == nil {
@@ -90,6 +95,45 @@ func (v *Vars) lookup(name string) (*conf.Node, error) {
 		return e.field(field), err
 	}
 	return nil, v.unknown(name)
+}
+
+// Set gives a name a value, or none if value is nil.
+func (v *Vars) Set(name string, value *conf.Node) {
+	if v.Saved[name] = value; value == nil {
+		delete(v.Saved, name)
+	}
+}
+
+// RandomBytes returns n bytes that follow from the seed.
+func (v *Vars) RandomBytes(n int) string {
+	var seed [32]byte
+	binary.LittleEndian.PutUint64(seed[:], v.random.Uint64())
+	data := make([]byte, n)
+	_, _ = rand.NewChaCha8(seed).Read(data)
+	return string(data)
+}
+
+// StandIn takes the place of a saved value while a file is checked. It reads as text, a number and a status.
+func StandIn() *conf.Node {
+	return &conf.Node{Kind: conf.Scalar, Text: "200", Plain: true, Items: []*conf.Node{}}
+}
+
+// IsStandIn knows a stand-in by its list of items, which no real scalar has.
+func IsStandIn(n *conf.Node) bool { return n.Kind == conf.Scalar && n.Items != nil }
+
+// partOf returns a key of a saved map, or a value's sha256 or size.
+func partOf(value *conf.Node, name, part string) (*conf.Node, error) {
+	switch {
+	case value.Get(part) != nil:
+		return value.Get(part), nil
+	case IsStandIn(value):
+		return value, nil
+	case part == "sha256":
+		return conf.String(fmt.Sprintf("%x", sha256.Sum256([]byte(value.AsText())))), nil
+	case part == "size":
+		return &conf.Node{Kind: conf.Scalar, Text: strconv.Itoa(len(value.AsText())), Plain: true}, nil
+	}
+	return nil, conf.Unknown("part of "+name, part, append(value.Keys(), "sha256", "size"))
 }
 
 func (v *Vars) buildDir() (*conf.Node, error) {

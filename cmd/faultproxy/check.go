@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/faultproxy/faultproxy/internal/lint"
+	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/scaffold"
+	"github.com/faultproxy/faultproxy/internal/schema"
+	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/topology"
+)
+
+func checkCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "check",
+		Usage:       "validate replays and topologies, and lint compose files, without starting anything",
+		Description: "Exits 1 for a port published beyond loopback or for drift from production's variables, and 2 for a bad file.",
+		ArgsUsage:   "[PATH...]",
+		Flags: []cli.Flag{
+			topologyFlag(),
+			&cli.StringFlag{Name: "env-file", Usage: "compare the variable names of --service with those in this dotenv `FILE`", TakesFile: true},
+			&cli.StringFlag{Name: "service", Usage: "the service with this `NAME`"},
+			&cli.StringSliceFlag{Name: "deliberate", Usage: "a `VARIABLE` that only one side has, on purpose"},
+		},
+		Action: check,
+	}
+}
+
+func check(_ context.Context, cmd *cli.Command) error {
+	if cmd.IsSet("env-file") != cmd.IsSet("service") {
+		return errors.New("--env-file and --service go together")
+	}
+	loader, err := loaderOf(cmd)
+	if err != nil {
+		return err
+	}
+	linter := lint.Linter{Loader: loader, Service: cmd.String("service"), Production: topology.Production{EnvFile: cmd.String("env-file"), Deliberate: map[string]string{}}}
+	for _, name := range cmd.StringSlice("deliberate") {
+		linter.Production.Deliberate[name] = ""
+	}
+	paths := cmd.Args().Slice()
+	if len(paths) == 0 {
+		paths = []string{"."}
+	}
+	err = linter.Check(paths)
+	for _, line := range linter.Checked {
+		fmt.Println("ok  ", report.Printable(line))
+	}
+	for _, finding := range linter.Findings {
+		fmt.Println("FAIL", report.Printable(finding.Error()))
+	}
+	if err == nil && len(linter.Findings) > 0 {
+		return verdictError(report.Fail)
+	}
+	return err
+}
+
+func initCommand() *cli.Command {
+	return &cli.Command{
+		Name: "init", Usage: "write a small working topology and replay", ArgsUsage: "[DIR]",
+		Action: func(_ context.Context, cmd *cli.Command) error {
+			paths, err := scaffold.Write(cmp.Or(cmd.Args().First(), "."))
+			if err == nil {
+				fmt.Printf("wrote %s\nnext: %s\n", strings.Join(paths, ", "), service.Command{Args: []string{"faultproxy", "run", paths[len(paths)-1]}})
+			}
+			return err
+		},
+	}
+}
+
+func schemaCommand() *cli.Command {
+	return &cli.Command{
+		Name: "schema", Usage: "print the JSON Schema of replays and topologies, for editors",
+		Action: func(context.Context, *cli.Command) error {
+			text, err := schema.JSON()
+			if err == nil {
+				_, err = os.Stdout.Write(text)
+			}
+			return err
+		},
+	}
+}

@@ -1,0 +1,78 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// WriteDir writes report.json, junit.xml and report.html. A reader never sees half a file.
+func (r *Report) WriteDir(dir string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for name, render := range map[string]func(io.Writer) error{"report.json": r.WriteJSON, "junit.xml": r.WriteJUnit, "report.html": r.WriteHTML} {
+		var content bytes.Buffer
+		path := filepath.Join(dir, name)
+		err := render(&content)
+		if err == nil {
+			err = os.WriteFile(path+".part", content.Bytes(), 0o644)
+		}
+		if err == nil {
+			err = os.Rename(path+".part", path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Read opens reports. A path is a report.json, its folder, or a folder of such folders.
+func Read(paths []string) (reports []*Report, err error) {
+	for _, path := range paths {
+		files := []string{path}
+		if entries, err := os.ReadDir(path); err == nil {
+			files = []string{filepath.Join(path, "report.json")}
+			if _, err := os.Stat(files[0]); err != nil {
+				files = nil
+				for _, entry := range entries {
+					if entry.IsDir() {
+						files = append(files, filepath.Join(path, entry.Name(), "report.json"))
+					}
+				}
+			}
+		}
+		if len(files) == 0 {
+			return nil, fmt.Errorf("%s holds no report.json", path)
+		}
+		for _, file := range files {
+			r, err := readFile(file)
+			if err != nil {
+				return nil, err
+			}
+			reports = append(reports, r)
+		}
+	}
+	return reports, nil
+}
+
+func readFile(file string) (*Report, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	r := new(Report)
+	switch err := json.Unmarshal(data, r); {
+	case r.Format > Format:
+		return nil, fmt.Errorf("%s has format %d, and this faultproxy reads up to %d; use a newer one", file, r.Format, Format)
+	case err != nil:
+		return nil, fmt.Errorf("%s is not a whole report: %w", file, err)
+	case r.Format < 1:
+		return nil, fmt.Errorf("%s is not a faultproxy report", file)
+	}
+	return r, nil
+}

@@ -1,0 +1,79 @@
+package report
+
+import (
+	"crypto/rand"
+	"fmt"
+	"html"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// GitHub writes annotations and a job summary on GitHub Actions, and nothing elsewhere.
+type GitHub struct {
+	out   io.Writer
+	token string
+}
+
+// StartGitHub turns workflow commands off until Finish, so that what programs print cannot be one.
+func StartGitHub(out io.Writer) GitHub {
+	if os.Getenv("GITHUB_ACTIONS") != "true" {
+		return GitHub{}
+	}
+	g := GitHub{out, rand.Text()}
+	fmt.Fprintf(out, "::stop-commands::%s\n", g.token)
+	return g
+}
+
+var (
+	escapeData     = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
+	escapeProperty = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C")
+)
+
+// Finish annotates each case that did not pass, and appends to the job's summary.
+func (g GitHub) Finish(r *Report) error {
+	if g.out == nil {
+		return nil
+	}
+	fmt.Fprintf(g.out, "::%s::\n", g.token)
+	const mostSummary = 900 << 10 // GitHub drops a summary over 1 MiB
+	var summary strings.Builder
+	fmt.Fprintf(&summary, "### faultproxy: %s\n\n%s\n\n", r.Verdict, r.Tally())
+	for _, c := range r.everyResult() {
+		if c.Outcome() == Pass {
+			continue
+		}
+		place := ""
+		if file, line := c.Place(); file != "" {
+			place = fmt.Sprintf("file=%s,line=%d,", escapeProperty.Replace(inWorkspace(file)), line)
+		}
+		title := Printable(fmt.Sprintf("%s: %s", c.Name(), c.Verdict))
+		fmt.Fprintf(g.out, "::error %stitle=%s::%s\n", place, escapeProperty.Replace(title), escapeData.Replace(c.Explain()))
+		// On one line, all of it stays inside the HTML block, where Markdown has no meaning.
+		entry := fmt.Sprintf("<details><summary>%s</summary><pre>%s</pre></details>", html.EscapeString(title), html.EscapeString(c.Explain()))
+		if entry = strings.ReplaceAll(entry, "\n", "&#10;"); summary.Len()+len(entry) < mostSummary {
+			summary.WriteString(entry + "\n\n")
+		}
+	}
+	path := os.Getenv("GITHUB_STEP_SUMMARY")
+	if path == "" {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = file.WriteString(summary.String())
+	return err
+}
+
+// inWorkspace makes a path relative to the repository, which is how GitHub finds the file.
+func inWorkspace(file string) string {
+	absolute, _ := filepath.Abs(file)
+	if relative, err := filepath.Rel(os.Getenv("GITHUB_WORKSPACE"), absolute); err == nil && filepath.IsLocal(relative) {
+		return filepath.ToSlash(relative)
+	}
+	return filepath.ToSlash(file)
+}

@@ -1,0 +1,93 @@
+package report
+
+import (
+	"encoding/xml"
+	"fmt"
+	"io"
+)
+
+type junitCounts struct {
+	Tests    int     `xml:"tests,attr"`
+	Failures int     `xml:"failures,attr"`
+	Errors   int     `xml:"errors,attr"`
+	Time     seconds `xml:"time,attr"`
+}
+
+// seconds is written without an exponent, which JUnit's readers do not take.
+type seconds float64
+
+func (s seconds) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%.3f", float64(s)), nil }
+
+type junitSuite struct {
+	Name string `xml:"name,attr"`
+	junitCounts
+	Cases []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Name    string        `xml:"name,attr"`
+	Class   string        `xml:"classname,attr"`
+	File    string        `xml:"file,attr,omitempty"`
+	Line    int           `xml:"line,attr,omitempty"`
+	Time    seconds       `xml:"time,attr"`
+	Failure *junitProblem `xml:"failure"`
+	Error   *junitProblem `xml:"error"`
+}
+
+type junitProblem struct {
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+// WriteJUnit writes a suite for each replay. What is invalid is an error, and what failed a failure.
+func (r *Report) WriteJUnit(w io.Writer) error {
+	var root struct {
+		XMLName xml.Name `xml:"testsuites"`
+		junitCounts
+		Suites []*junitSuite `xml:"testsuite"`
+	}
+	suites := map[string]*junitSuite{}
+	for _, c := range r.everyResult() {
+		suite := suites[c.Replay]
+		if suite == nil {
+			suite = &junitSuite{Name: c.Replay}
+			suites[c.Replay], root.Suites = suite, append(root.Suites, suite)
+		}
+		entry := junitCase{Name: c.Label(), Class: c.Replay, File: c.File, Line: c.Line, Time: seconds(c.Seconds)}
+		for _, counts := range []*junitCounts{&root.junitCounts, &suite.junitCounts} {
+			counts.Tests++
+			counts.Time += entry.Time
+			switch c.Outcome() {
+			case Pass:
+			case Fail:
+				counts.Failures++
+				entry.Failure = &junitProblem{c.Headline(), c.Explain()}
+			default:
+				counts.Errors++
+				entry.Error = &junitProblem{c.Headline(), c.Explain()}
+			}
+		}
+		suite.Cases = append(suite.Cases, entry)
+	}
+	text, err := xml.MarshalIndent(root, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
+	}
+	return err
+}
+
+// everyResult is the cases, with one more for each proof and for whatever is wrong with the run itself.
+func (r *Report) everyResult() []Case {
+	all := append([]Case(nil), r.Cases...)
+	for _, p := range r.Proofs {
+		c := Case{Replay: p.Replay, Case: "fails on " + p.Variant, Verdict: p.Verdict}
+		if p.Verdict != Pass {
+			c.Problems = []Problem{{Got: p.Detail}}
+		}
+		all = append(all, c)
+	}
+	if why := r.Trouble(); why != "" {
+		all = append(all, Case{Replay: "faultproxy", Case: "the run", Verdict: Invalid, Problems: []Problem{{Got: why}}})
+	}
+	return all
+}

@@ -1,0 +1,147 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Action is something done to a service.
+type Action string
+
+// The actions.
+const (
+	Kill   Action = "kill"
+	Stop   Action = "stop"
+	Pause  Action = "pause"
+	Resume Action = "resume"
+	Start  Action = "start"
+)
+
+// Signal names the signal that carries the action out.
+func (a Action) Signal() string {
+	return map[Action]string{Kill: "SIGKILL", Stop: "SIGTERM", Pause: "SIGSTOP", Resume: "SIGCONT"}[a]
+}
+
+// Undo is the action that ends the outage which a begins, or "" if it begins none.
+func (a Action) Undo() Action { return map[Action]Action{Kill: Start, Stop: Start, Pause: Resume}[a] }
+
+const (
+	// stopGrace is how long a stopped service has before it is killed.
+	stopGrace = 10 * time.Second
+	// confirmWithin bounds the wait for a signal to show its effect.
+	confirmWithin = 10 * time.Second
+)
+
+// ErrNotBack marks a service that did not come back when it was started or resumed.
+var ErrNotBack = errors.New("it did not come back")
+
+// Receipt is the evidence that an action was carried out.
+type Receipt struct {
+	Service   string    `json:"service"`
+	Action    Action    `json:"action"`
+	Signal    string    `json:"signal,omitempty"`
+	Pids      []int     `json:"pids"`
+	Sent      time.Time `json:"sent"`
+	Confirmed time.Time `json:"confirmed,omitzero"` // when it was seen to be down, frozen, or ready again
+	Note      string    `json:"note,omitempty"`
+}
+
+// Outage is the action that the service is suffering from, or "".
+func (s *Service) Outage() Action { return s.outage }
+
+// Do carries out an action and confirms its effect. The receipt is good even with an error.
+func (s *Service) Do(ctx context.Context, action Action) (Receipt, error) {
+	receipt := Receipt{Service: s.Name(), Action: action, Signal: action.Signal(), Sent: time.Now(), Pids: []int{}}
+	if err := s.Died(); err != nil {
+		return receipt, fmt.Errorf("cannot %s %s: %w", action, s.Name(), ErrDied)
+	}
+	begins := action.Undo() != ""
+	if fits := begins && (s.outage == "" || s.outage == Pause && action == Kill) || !begins && s.outage.Undo() == action; !fits {
+		state := map[Action]string{"": "running", Kill: "down", Stop: "down", Pause: "paused"}[s.outage]
+		return receipt, fmt.Errorf("cannot %s %s, which is %s", action, s.Name(), state)
+	}
+	var err error
+	if s.outage = ""; begins {
+		s.outage = action
+		err = s.interrupt(ctx, &receipt)
+	} else if err = s.restore(ctx, &receipt); err != nil {
+		s.outage = Kill // so that it is not also reported as having died
+		err = fmt.Errorf("%w: %w", ErrNotBack, err)
+	}
+	if err == nil {
+		receipt.Confirmed = time.Now()
+	}
+	return receipt, err
+}
+
+func (s *Service) interrupt(ctx context.Context, receipt *Receipt) error {
+	receipt.Pids = s.instance.pids(ctx)
+	ctx, cancel := context.WithTimeout(ctx, stopGrace+confirmWithin)
+	defer cancel()
+	if err := s.instance.signal(ctx, receipt.Action); err != nil {
+		return fmt.Errorf("cannot %s %s: %w", receipt.Action, s.Name(), err)
+	}
+	if receipt.Action == Pause {
+		return nil
+	}
+	if exit, _ := s.instance.ended(); receipt.Action == Stop && exit.Signal == Kill.Signal() {
+		receipt.Signal, receipt.Note = "SIGTERM, SIGKILL", fmt.Sprintf("it was still running %s after SIGTERM", stopGrace)
+	}
+	return poll(ctx, func() error {
+		if s.spec.Addr != "" && answers(s.spec.Addr) {
+			return fmt.Errorf("%s is not really down: something still listens on %s", s.Name(), s.spec.Addr)
+		}
+		return nil
+	})
+}
+
+func (s *Service) restore(ctx context.Context, receipt *Receipt) (err error) {
+	defer func() { receipt.Pids = s.instance.pids(ctx) }()
+	if receipt.Action == Start {
+		return s.Start(ctx)
+	}
+	if err := s.instance.signal(ctx, Resume); err != nil {
+		return err
+	}
+	return s.awaitReady(ctx, 0)
+}
+
+// member is a live process of a group.
+type member struct {
+	pid     int
+	stopped bool
+}
+
+func (p *process) pids(context.Context) []int {
+	pids := []int{}
+	for _, m := range members(p.pid) {
+		pids = append(pids, m.pid)
+	}
+	slices.Sort(pids)
+	return pids
+}
+
+// signal returns once every process of the group shows the action's effect.
+func (p *process) signal(ctx context.Context, action Action) error {
+	if action == Stop {
+		p.graceEnds.Store(new(time.Now().Add(stopGrace)))
+		defer time.AfterFunc(stopGrace, p.kill).Stop()
+	}
+	if err := signalGroup(p.pid, action); err != nil {
+		return err
+	}
+	return poll(ctx, func() error {
+		if (action == Kill || action == Stop) && p.running() {
+			return fmt.Errorf("process %d is still running", p.pid)
+		}
+		for _, m := range members(p.pid) {
+			if action == Kill || action == Stop || m.stopped != (action == Pause) {
+				return fmt.Errorf("%s had no effect on process %d", action.Signal(), m.pid)
+			}
+		}
+		return nil
+	})
+}
