@@ -26,6 +26,13 @@ services:
       UPSTREAM_DEADLINE: 2s
       RETRY_WAIT: 40ms
     ready: GET /health
+    production:
+      env_file: production.env
+      deliberate:
+        HOST: the harness keeps to the default, loopback
+        PEERS_DEADLINE: shortened, so that a hang takes a second
+        UPSTREAM_DEADLINE: shortened likewise
+        RETRY_WAIT: shortened likewise
 
 links:
   edge:
@@ -64,6 +71,14 @@ setup:
     save: {beta: $.id}
 
 variants:
+  # Other settings, which cases ask for with `variant`.
+  no-token:
+    services: {tenant: {env: {ADMIN_TOKEN: null}}}
+    setup: null # nobody can seed it
+  real-deadline:
+    services: {tenant: {env: {PEERS_DEADLINE: null}}}
+
+  # Bugs, which replays name in `fails_on`.
   swallow-errors:
     services: {tenant: {env: {TENANT_BUG: swallow-errors}}}
   lax-shape:
@@ -88,6 +103,28 @@ variants:
     services: {tenant: {env: {TENANT_BUG: expose-admin}}}
   leak-credentials:
     services: {tenant: {env: {TENANT_BUG: leak-credentials}}}
+  open-without-token:
+    services: {tenant: {env: {TENANT_BUG: open-without-token}}}
+  unguarded-files:
+    services: {tenant: {env: {TENANT_BUG: unguarded-files}}}
+  token-prefix:
+    services: {tenant: {env: {TENANT_BUG: token-prefix}}}
+  wrapped-listing:
+    services: {tenant: {env: {TENANT_BUG: wrapped-listing}}}
+  renamed-field:
+    services: {tenant: {env: {TENANT_BUG: renamed-field}}}
+  text-mode:
+    services: {tenant: {env: {TENANT_BUG: text-mode}}}
+  skip-unknown-field:
+    services: {tenant: {env: {TENANT_BUG: skip-unknown-field}}}
+  blame-the-caller:
+    services: {tenant: {env: {TENANT_BUG: blame-the-caller}}}
+  write-behind:
+    services: {tenant: {env: {TENANT_BUG: write-behind}}}
+  wipe-on-start:
+    services: {tenant: {env: {TENANT_BUG: wipe-on-start}}}
+  drop-baggage:
+    services: {tenant: {env: {TENANT_BUG: drop-baggage}}}
   stale-image:
     services:
       tenant:

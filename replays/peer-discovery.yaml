@@ -177,3 +177,28 @@ cases:
       lacks: isolated
       json: {$.cause: wrong_shape}
       logs: {tenant: {contains: wrong shape}}
+
+  # The link resets a request whose upstream is gone.
+  control-plane-killed:
+    same_as: reset
+    steps:
+      - kill: cp-stub
+      - probe: true
+        expect:
+          status: 502
+          contains: [control plane, reset]
+          lacks: isolated
+          json: {$.cause: reset}
+      - start: cp-stub
+
+  control-plane-frozen:
+    same_as: hang
+    steps:
+      - pause: cp-stub
+      - probe: true
+        expect:
+          status: 504
+          contains: [control plane, timed out]
+          lacks: isolated
+          json: {$.cause: timeout}
+      - resume: cp-stub

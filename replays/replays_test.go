@@ -76,13 +76,19 @@ func TestNotFoundIsNamedAndNotRetried(t *testing.T) {
 // startUnder gives t its own copy of the topology, with a profile applied.
 func startUnder(t *testing.T, name string) *faulttest.Topology {
 	t.Helper()
-	if *profile != "" && *profile != name {
-		t.Skipf("uses the profile %s", name)
-	}
+	skipUnlessSelected(t, name)
 	t.Parallel()
 	top := faulttest.Start(t, "faultproxy.yaml", faulttest.WithVariant(*variant))
 	top.Apply(t, name)
 	return top
+}
+
+// skipUnlessSelected skips a test when -profile names another profile than the one it uses.
+func skipUnlessSelected(t *testing.T, uses string) {
+	t.Helper()
+	if *profile != "" && *profile != uses {
+		t.Skipf("does not use the profile %s", *profile)
+	}
 }
 
 func peersDeadline(t *testing.T, top *faulttest.Topology) time.Duration {
@@ -101,6 +107,11 @@ type answer struct {
 // lookUpPeers asks for alpha's peers through the edge, as a user would.
 func lookUpPeers(t *testing.T, top *faulttest.Topology) answer {
 	t.Helper()
+	return lookUpPeersWith(t, top, http.DefaultClient)
+}
+
+func lookUpPeersWith(t *testing.T, top *faulttest.Topology, client *http.Client) answer {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), peersDeadline(t, top)+5*time.Second)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, top.URL("edge")+"/workspaces/"+top.Value("alpha")+"/peers", nil)
@@ -109,7 +120,7 @@ func lookUpPeers(t *testing.T, top *faulttest.Topology) answer {
 	req.Close = true
 
 	began := time.Now()
-	resp, err := http.DefaultClient.Do(req)
+	resp, err := client.Do(req)
 	require.NoError(t, err, "the tenant gave no answer")
 	defer func() { _ = resp.Body.Close() }()
 	body, err := io.ReadAll(resp.Body)

@@ -144,7 +144,9 @@ func (c *cpClient) do(from *http.Request, call cpCall) *failure {
 	}
 	req.Header.Set("Accept", "application/json")
 	req.Header.Set(orgHeader, c.cfg.orgID)
-	req.Header["Baggage"] = from.Header.Values("Baggage")
+	if !c.cfg.bug.dropsBaggage() {
+		req.Header["Baggage"] = from.Header.Values("Baggage")
+	}
 	if call.body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}

@@ -21,7 +21,7 @@ type upload struct {
 
 func (t *tenant) uploadFiles(w http.ResponseWriter, r *http.Request) *failure {
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-	uploads, f := readUploads(r)
+	uploads, f := t.readUploads(r)
 	if f != nil {
 		return f
 	}
@@ -38,7 +38,7 @@ func (t *tenant) uploadFiles(w http.ResponseWriter, r *http.Request) *failure {
 
 // readUploads takes every part or none: a part that it skipped would be a file
 // that the user believes is stored.
-func readUploads(r *http.Request) ([]upload, *failure) {
+func (t *tenant) readUploads(r *http.Request) ([]upload, *failure) {
 	parts, err := r.MultipartReader()
 	if err != nil {
 		return nil, unreadableUpload(err)
@@ -55,6 +55,9 @@ func readUploads(r *http.Request) ([]upload, *failure) {
 		}
 		name := part.FileName()
 		if part.FormName() != uploadField {
+			if t.cfg.bug.skipsUnknownFields() {
+				continue
+			}
 			return nil, badRequest("unknown field %q: send each file in the field %q", part.FormName(), uploadField)
 		}
 		if f := checkFileName(name); f != nil {
@@ -95,7 +98,7 @@ func (t *tenant) listFiles(w http.ResponseWriter, r *http.Request) *failure {
 	if err != nil {
 		return storeFailure(err).during("listing files")
 	}
-	writeJSON(w, http.StatusOK, append([]fileInfo{}, files...))
+	t.cfg.bug.writeListing(w, append([]fileInfo{}, files...))
 	return nil
 }
 

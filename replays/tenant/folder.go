@@ -47,6 +47,15 @@ func (f folder) RemoveWorkspace(_ context.Context, id string) error {
 	return errors.Join(os.Remove(f.path("workspaces", id)), os.RemoveAll(f.path("files", id)))
 }
 
+// dropFiles removes every stored file, and keeps the workspaces.
+func (f folder) dropFiles() error {
+	files, err := filepath.Glob(f.path("files", "*", "*"))
+	for _, file := range files {
+		err = errors.Join(err, os.Remove(file))
+	}
+	return err
+}
+
 func (f folder) Workspaces(context.Context) ([]workspace, error) {
 	entries, err := os.ReadDir(f.path("workspaces"))
 	if err != nil {

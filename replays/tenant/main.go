@@ -32,6 +32,11 @@ func serve(log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("DATA_DIR: %w", err)
 	}
+	if cfg.bug.wipesOnStart() {
+		if err := folder.dropFiles(); err != nil {
+			return err
+		}
+	}
 	listener, err := net.Listen("tcp", cfg.addr)
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ type tenant struct {
 }
 
 func newTenant(cfg config, s store, log *slog.Logger) *tenant {
-	return &tenant{cfg: cfg, store: s, cp: newCPClient(cfg), log: log}
+	return &tenant{cfg: cfg, store: cfg.bug.store(s), cp: newCPClient(cfg), log: log}
 }
 
 func (t *tenant) routes() http.Handler {
@@ -79,6 +79,10 @@ func (t *tenant) guardOrg(next http.Handler) http.Handler {
 
 func (t *tenant) requireToken(next http.Handler) http.Handler {
 	return t.handle(func(w http.ResponseWriter, r *http.Request) *failure {
+		if t.cfg.bug.admits(r, t.cfg.adminToken) {
+			next.ServeHTTP(w, r)
+			return nil
+		}
 		if t.cfg.adminToken == "" {
 			return &failure{
 				status: http.StatusServiceUnavailable, Cause: "auth_not_configured",
