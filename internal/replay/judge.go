@@ -114,13 +114,17 @@ func (c *Checks) judgeJSON(f *findings, o *Output) {
 	}
 	doc, err := o.document()
 	if err != nil {
-		f.add(c.at("json"), "JSON", err.Error())
+		key := "json"
+		if c.JSON == nil {
+			key = "shape"
+		}
+		f.add(c.at(key), "JSON", err.Error())
 		return
 	}
 	if c.Shape.Node != nil {
 		var departures findings
 		judgeShape(&departures, c.Shape.Node, doc, "$")
-		*f = append(*f, departures...)
+		*f = append(*f, departures[:min(len(departures), mostDepartures)]...)
 	}
 	for _, want := range c.JSON {
 		wanted := fmt.Sprintf("%s to be %s", want.Path, want.Value.JSON())

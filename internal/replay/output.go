@@ -138,6 +138,9 @@ func (a *Action) run(ctx context.Context, c *topology.Copy, out *Output) error {
 
 func (a *Action) newRequest(ctx context.Context, c *topology.Copy) (*http.Request, error) {
 	body, header := "", http.Header{"User-Agent": {"faultproxy"}}
+	for name, value := range a.Form {
+		c.Secrets.Learn(name, value)
+	}
 	switch {
 	case a.JSON.Node != nil:
 		body = a.JSON.JSON()
@@ -155,7 +158,6 @@ func (a *Action) newRequest(ctx context.Context, c *topology.Copy) (*http.Reques
 		form := url.Values{}
 		for name, value := range a.Form {
 			form.Set(name, value)
-			c.Secrets.Learn(name, value)
 		}
 		body = form.Encode()
 		header.Set("Content-Type", "application/x-www-form-urlencoded")
@@ -193,23 +195,44 @@ func (a *Action) request(ctx context.Context, c *topology.Copy, out *Output) err
 	}
 	defer reply.Body.Close()
 	out.Status, out.Header = reply.StatusCode, reply.Header
-	var body service.Capture
-	if _, err := io.Copy(&body, reply.Body); err != nil {
-		out.Error = "the body was cut short: " + err.Error()
-	}
-	if encoding := reply.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" && body.String() != "" && !body.Cut {
-		var plain service.Capture
-		unzip, err := gzip.NewReader(strings.NewReader(body.String()))
-		if err == nil {
-			_, err = io.CopyN(&plain, unzip, service.MaxOutput+1)
-		}
-		if err != nil && !errors.Is(err, io.EOF) {
-			out.Cut = "it is encoded as " + encoding + " and cannot be read"
-		}
-		body = plain
-	}
-	if out.Body, out.whole = body.String(), &body; body.Cut {
-		out.Cut = tooLong
-	}
+	out.readBody(reply)
 	return nil
+}
+
+// readBody decodes as it reads, so that the digest covers a body of any length.
+func (o *Output) readBody(reply *http.Response) {
+	o.whole = new(service.Capture)
+	wire := &watchedReader{Reader: reply.Body}
+	if encoding := reply.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+		unzip, err := gzip.NewReader(wire)
+		if err == nil {
+			_, err = io.Copy(o.whole, unzip)
+		}
+		if err != nil && !errors.Is(err, io.EOF) { // a body that is empty has nothing to decode
+			o.Cut = "it is encoded as " + encoding + " and cannot be read"
+		}
+		_, _ = io.Copy(io.Discard, wire)
+	} else {
+		_, _ = io.Copy(o.whole, wire)
+	}
+	if wire.err != nil {
+		o.Error = "the body was cut short: " + wire.err.Error()
+	}
+	if o.Body = o.whole.String(); o.whole.Cut {
+		o.Cut = cmp.Or(o.Cut, tooLong)
+	}
+}
+
+// watchedReader keeps its first error, to tell a broken connection from a broken encoding.
+type watchedReader struct {
+	io.Reader
+	err error
+}
+
+func (r *watchedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if r.err == nil && !errors.Is(err, io.EOF) {
+		r.err = err
+	}
+	return n, err
 }

@@ -18,7 +18,7 @@ var shapeTypes = []string{"string", "number", "integer", "boolean", "null", "arr
 
 // DecodeNode implements conf.Decodable.
 func (s *Shape) DecodeNode(_ conf.Decoder, n *conf.Node) error {
-	if s.Node = n; n.Text == "any" {
+	if s.Node = n; slices.Contains(typesOf(n), "any") {
 		return n.Pos.Errorf("any value has this shape, so it checks nothing")
 	}
 	return checkShape(n)
@@ -49,10 +49,12 @@ func checkShape(n *conf.Node) error {
 	return nil
 }
 
+// mostDepartures is how many are reported for one value.
+const mostDepartures = 10
+
 // judgeShape adds a finding for each place where value departs from shape.
 func judgeShape(f *findings, shape, value *conf.Node, path string) {
-	const mostFindings = 10
-	if len(*f) >= mostFindings {
+	if len(*f) >= mostDepartures {
 		return
 	}
 	got := value.JSONType()

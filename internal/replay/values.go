@@ -61,7 +61,10 @@ func (s *site) eachOf(n *conf.Node) (name string, values []*conf.Node, err error
 	if list.Kind == conf.Map && len(list.Pairs) == 1 {
 		name, list = list.Pairs[0].Key.Text, list.Pairs[0].Value
 	}
-	if list, err = s.vars.Decoder().Resolve(list); err != nil {
+	// Inside { } a variable has to be quoted, which would otherwise turn its list into text.
+	unquoted := *list
+	unquoted.Plain = true
+	if list, err = s.vars.Decoder().Resolve(&unquoted); err != nil {
 		return "", nil, err
 	}
 	if topology.IsStandIn(list) {

@@ -10,16 +10,30 @@ import (
 	"strings"
 )
 
-// stat returns the state and the process group in a /proc stat file.
-func stat(file string) (state, group string) {
-	data, _ := os.ReadFile(file) // a process may end while we look
-	if fields := strings.Fields(string(data[strings.LastIndexByte(string(data), ')')+1:])); len(fields) > 2 {
-		return fields[0], fields[2]
-	}
-	return "", ""
+// status is part of a /proc stat file. It is zero for a process that is gone.
+type status struct {
+	state        string
+	group, flags int
 }
 
-// members lists the live processes of a group. One is stopped only when all of its threads are.
+func stat(file string) (s status) {
+	data, _ := os.ReadFile(file) // a process may end while we look
+	if fields := strings.Fields(string(data[strings.LastIndexByte(string(data), ')')+1:])); len(fields) > 6 {
+		s.state = fields[0]
+		s.group, _ = strconv.Atoi(fields[2])
+		s.flags, _ = strconv.Atoi(fields[6])
+	}
+	return s
+}
+
+// exiting reports whether a process has begun to end.
+func exiting(pid int) bool {
+	const pfExiting = 0x4
+	s := stat("/proc/" + strconv.Itoa(pid) + "/stat")
+	return s.state == "" || s.state == "Z" || s.flags&pfExiting != 0
+}
+
+// members lists the live processes of a group. One is frozen only when all of its threads are.
 func members(group int) (found []member) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
@@ -28,11 +42,10 @@ func members(group int) (found []member) {
 			continue
 		}
 		dir := "/proc/" + entry.Name()
-		if state, in := stat(dir + "/stat"); in == strconv.Itoa(group) && state != "Z" {
+		if s := stat(dir + "/stat"); s.group == group && s.state != "Z" {
 			threads, _ := filepath.Glob(dir + "/task/*/stat")
-			found = append(found, member{pid, !slices.ContainsFunc(threads, func(file string) bool {
-				state, _ := stat(file)
-				return state != "T" && state != ""
+			found = append(found, member{pid, s.state == "T", !slices.ContainsFunc(threads, func(file string) bool {
+				return !slices.Contains([]string{"T", "D", ""}, stat(file).state)
 			})})
 		}
 	}

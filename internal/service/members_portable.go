@@ -15,8 +15,11 @@ func members(group int) (found []member) {
 		var pid, in int
 		var state string
 		if _, err := fmt.Sscan(line, &pid, &in, &state); err == nil && in == group && state[0] != 'Z' {
-			found = append(found, member{pid, state[0] == 'T'})
+			found = append(found, member{pid, state[0] == 'T', strings.Contains("TDU", state[:1])})
 		}
 	}
 	return found
 }
+
+// exiting cannot be told from ps in time to matter.
+func exiting(int) bool { return false }

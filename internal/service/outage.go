@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,11 +30,13 @@ func (a Action) Signal() string {
 func (a Action) Undo() Action { return map[Action]Action{Kill: Start, Stop: Start, Pause: Resume}[a] }
 
 const (
-	// stopGrace is how long a stopped service has before it is killed.
-	stopGrace = 10 * time.Second
+	// defaultStopGrace is how long a stopped service has before it is killed.
+	defaultStopGrace = 10 * time.Second
 	// confirmWithin bounds the wait for a signal to show its effect.
 	confirmWithin = 10 * time.Second
 )
+
+func (s *Supervisor) grace() time.Duration { return cmp.Or(s.stopGrace, defaultStopGrace) }
 
 // ErrNotBack marks a service that did not come back when it was started or resumed.
 var ErrNotBack = errors.New("it did not come back")
@@ -54,7 +57,7 @@ func (s *Service) Outage() Action { return s.outage }
 
 // Do carries out an action and confirms its effect. The receipt is good even with an error.
 func (s *Service) Do(ctx context.Context, action Action) (Receipt, error) {
-	receipt := Receipt{Service: s.Name(), Action: action, Signal: action.Signal(), Sent: time.Now(), Pids: []int{}}
+	receipt := Receipt{Service: s.Name(), Action: action, Sent: time.Now(), Pids: []int{}}
 	if err := s.Died(); err != nil {
 		return receipt, fmt.Errorf("cannot %s %s: %w", action, s.Name(), ErrDied)
 	}
@@ -64,6 +67,7 @@ func (s *Service) Do(ctx context.Context, action Action) (Receipt, error) {
 		return receipt, fmt.Errorf("cannot %s %s, which is %s", action, s.Name(), state)
 	}
 	var err error
+	receipt.Signal = action.Signal()
 	if s.outage = ""; begins {
 		s.outage = action
 		err = s.interrupt(ctx, &receipt)
@@ -79,15 +83,18 @@ func (s *Service) Do(ctx context.Context, action Action) (Receipt, error) {
 
 func (s *Service) interrupt(ctx context.Context, receipt *Receipt) error {
 	receipt.Pids = s.instance.pids(ctx)
+	stopGrace := s.supervisor.grace()
 	ctx, cancel := context.WithTimeout(ctx, stopGrace+confirmWithin)
 	defer cancel()
+	signalled := time.Now()
 	if err := s.instance.signal(ctx, receipt.Action); err != nil {
 		return fmt.Errorf("cannot %s %s: %w", receipt.Action, s.Name(), err)
 	}
 	if receipt.Action == Pause {
 		return nil
 	}
-	if exit, _ := s.instance.ended(); receipt.Action == Stop && exit.Signal == Kill.Signal() {
+	// The exit does not tell: it may be that of a wrapper, which ended at once.
+	if receipt.Action == Stop && time.Since(signalled) >= stopGrace {
 		receipt.Signal, receipt.Note = "SIGTERM, SIGKILL", fmt.Sprintf("it was still running %s after SIGTERM", stopGrace)
 	}
 	return poll(ctx, func() error {
@@ -106,13 +113,16 @@ func (s *Service) restore(ctx context.Context, receipt *Receipt) (err error) {
 	if err := s.instance.signal(ctx, Resume); err != nil {
 		return err
 	}
-	return s.awaitReady(ctx, 0)
+	return s.awaitReady(ctx, alreadyLogged)
 }
 
 // member is a live process of a group.
 type member struct {
 	pid     int
 	stopped bool
+	// frozen also counts a sleep that no signal interrupts, such as a shell's after
+	// vfork. A process that wakes from one stops before it runs any of its own code.
+	frozen bool
 }
 
 func (p *process) pids(context.Context) []int {
@@ -127,8 +137,8 @@ func (p *process) pids(context.Context) []int {
 // signal returns once every process of the group shows the action's effect.
 func (p *process) signal(ctx context.Context, action Action) error {
 	if action == Stop {
-		p.graceEnds.Store(new(time.Now().Add(stopGrace)))
-		defer time.AfterFunc(stopGrace, p.kill).Stop()
+		p.graceEnds.Store(new(time.Now().Add(p.grace)))
+		defer time.AfterFunc(p.grace, p.kill).Stop()
 	}
 	if err := signalGroup(p.pid, action); err != nil {
 		return err
@@ -138,7 +148,7 @@ func (p *process) signal(ctx context.Context, action Action) error {
 			return fmt.Errorf("process %d is still running", p.pid)
 		}
 		for _, m := range members(p.pid) {
-			if action == Kill || action == Stop || m.stopped != (action == Pause) {
+			if action == Kill || action == Stop || action == Pause && !m.frozen || action == Resume && m.stopped {
 				return fmt.Errorf("%s had no effect on process %d", action.Signal(), m.pid)
 			}
 		}

@@ -35,6 +35,7 @@ type process struct {
 	pid    int
 	exited chan struct{}
 	exit   Exit // set once exited is closed
+	grace  time.Duration
 	// graceEnds, if set, is until when the rest of the group may outlive its leader.
 	graceEnds atomic.Pointer[time.Time]
 }
@@ -52,7 +53,7 @@ func (s *Supervisor) start(c Command, stdout, stderr *os.File) (*process, error)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	p, watchdog := &process{pid: cmd.Process.Pid, exited: make(chan struct{})}, s.watchdog
+	p, watchdog := &process{pid: cmd.Process.Pid, exited: make(chan struct{}), grace: s.grace()}, s.watchdog
 	watchdog.watch(p.pid)
 	go func() {
 		defer close(p.exited)

@@ -66,6 +66,9 @@ func answers(addr string) bool {
 	return err == nil
 }
 
+// alreadyLogged is the log mark of a resumed service, which will not print its ready line again.
+const alreadyLogged = -1
+
 // await returns once every part of the service's readiness check has held.
 func (s *Service) await(ctx context.Context, logMark int64) error {
 	r := s.spec.Ready
@@ -80,7 +83,7 @@ func (s *Service) await(ctx context.Context, logMark int64) error {
 	}
 	return poll(ctx, func() error {
 		switch {
-		case r.Log != "" && !strings.Contains(s.log.Since(logMark).String(), r.Log):
+		case r.Log != "" && logMark != alreadyLogged && !strings.Contains(s.log.Since(logMark).String(), r.Log):
 			return fmt.Errorf("it never printed %q", r.Log)
 		case r.Run != nil:
 			_, err := s.supervisor.Output(ctx, *r.Run)

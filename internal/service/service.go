@@ -116,6 +116,10 @@ func (s *Service) Close() {
 func (p *process) done() <-chan struct{} { return p.exited }
 
 func (p *process) ended() (Exit, bool) {
+	// A process's sockets close a moment before its exit is reported, so a client learns of it first.
+	if p.running() && exiting(p.pid) {
+		p.awaitExit()
+	}
 	if p.running() {
 		return Exit{}, false
 	}
@@ -125,10 +129,15 @@ func (p *process) ended() (Exit, bool) {
 // release asks first, and kills a process that has not ended shortly.
 func (p *process) release(paused bool) {
 	if !paused && p.running() && signalGroup(p.pid, Stop) == nil {
-		select {
-		case <-p.exited:
-		case <-time.After(time.Second):
-		}
+		p.awaitExit()
 	}
 	p.kill()
+}
+
+// awaitExit gives a process that is on its way out a moment to end.
+func (p *process) awaitExit() {
+	select {
+	case <-p.exited:
+	case <-time.After(time.Second):
+	}
 }

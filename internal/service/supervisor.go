@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Supervisor owns the processes, builds and temporary folders of one run.
@@ -17,6 +18,8 @@ type Supervisor struct {
 	token    string
 	watchdog *watchdog
 	builds   map[string]*build
+
+	stopGrace time.Duration // zero for the default
 }
 
 type build struct {
