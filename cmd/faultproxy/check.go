@@ -35,8 +35,9 @@ func checkCommand() *cli.Command {
 }
 
 func check(_ context.Context, cmd *cli.Command) error {
-	if cmd.IsSet("env-file") != cmd.IsSet("service") {
-		return errors.New("--env-file and --service go together")
+	compares := cmd.IsSet("env-file") || cmd.IsSet("service") || cmd.IsSet("deliberate")
+	if compares && (cmd.String("env-file") == "" || cmd.String("service") == "") {
+		return errors.New("a comparison needs both --env-file FILE and --service NAME")
 	}
 	loader, err := loaderOf(cmd)
 	if err != nil {
@@ -67,6 +68,9 @@ func initCommand() *cli.Command {
 	return &cli.Command{
 		Name: "init", Usage: "write a small working topology and replay", ArgsUsage: "[DIR]",
 		Action: func(_ context.Context, cmd *cli.Command) error {
+			if cmd.NArg() > 1 {
+				return errors.New("init takes one folder; quote a path that holds spaces")
+			}
 			paths, err := scaffold.Write(cmp.Or(cmd.Args().First(), "."))
 			if err == nil {
 				fmt.Printf("wrote %s\nnext: %s\n", strings.Join(paths, ", "), service.Command{Args: []string{"faultproxy", "run", paths[len(paths)-1]}})

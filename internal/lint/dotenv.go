@@ -16,8 +16,10 @@ import (
 )
 
 var (
-	bareName     = regexp.MustCompile(`(?m)^[ \t]*([A-Z_][A-Z0-9_]*)[ \t]*\r?$`)
-	variableName = regexp.MustCompile(`^[A-Za-z_][\w.]*$`)
+	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	bareName     = regexp.MustCompile(`(?m)^[ \t]*([A-Z_][A-Z0-9_]*)[ \t]*$`)
+	variableName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
+	base64Tail   = regexp.MustCompile(`^[A-Za-z0-9]*([a-z][A-Z0-9]|[0-9][a-zA-Z])[A-Za-z0-9]*==?$`)
 )
 
 // envNames returns the names in a dotenv file.
@@ -30,6 +32,7 @@ func envNames(path string) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	text = lineEnds.Replace(text) // or a comment would swallow the lines after it
 	// Docker lets a name stand alone, to pass the caller's value on.
 	lines := slices.Collect(strings.Lines(bareName.ReplaceAllString(text, "$1=") + "\n"))
 	if names, ok := parseNames(lines); ok {
@@ -46,5 +49,8 @@ func envNames(path string) ([]string, error) {
 func parseNames(lines []string) (names []string, ok bool) {
 	values, err := godotenv.Unmarshal(strings.Join(lines, ""))
 	names = slices.Collect(maps.Keys(values))
-	return names, err == nil && !slices.ContainsFunc(names, func(name string) bool { return !variableName.MatchString(name) })
+	// The last line of a wrapped, unquoted key reads as NAME=, and would be shown as a name.
+	return names, err == nil && !slices.ContainsFunc(names, func(name string) bool {
+		return !variableName.MatchString(name) || base64Tail.MatchString(name+"="+values[name]) && name != strings.ToUpper(name)
+	})
 }

@@ -29,15 +29,16 @@ type Linter struct {
 	Checked  []string
 	Findings []error
 
-	seen  map[*topology.Topology]bool
-	asked bool // the comparison with Production has been made
+	seen     map[*topology.Topology]bool
+	composed map[string]bool // compose files, by absolute path
+	asked    bool            // the comparison with Production has been made
 }
 
 var composeName = regexp.MustCompile(`(?i)^(docker-compose|compose\.).*ya?ml$`)
 
 // Check goes through files and folders. An error means that a file is not valid.
 func (l *Linter) Check(paths []string) error {
-	l.seen = map[*topology.Topology]bool{}
+	l.seen, l.composed = map[*topology.Topology]bool{}, map[string]bool{}
 	var errs []error
 	for _, path := range paths {
 		files, err := filesIn(path)
@@ -49,26 +50,41 @@ func (l *Linter) Check(paths []string) error {
 		}
 	}
 	if err := errors.Join(errs...); err != nil || l.Production.EnvFile == "" || l.asked {
-		return err
+		return Conceal(err, l.Loader.Env)
 	}
 	return fmt.Errorf("no file has a service %q to compare with %s", l.Service, l.Production.EnvFile)
 }
 
 // filesIn lists the topologies, compose files and replays that a path names.
 func filesIn(path string) (files []string, err error) {
-	_ = filepath.WalkDir(path, func(file string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-		case entry.IsDir() && file != path && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"):
-			return filepath.SkipDir
-		case file != path && (composeName.MatchString(entry.Name()) || replay.IsTopologyName(file)):
-			files = append(files, file)
+	roots := []string{path}
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		roots, _ = filepath.Glob(path) // Find reports a bad pattern
+	case !info.IsDir():
+		return roots, nil
+	default:
+		roots[0] += string(filepath.Separator) // so that a link to a folder is followed
+	}
+	for _, root := range roots {
+		err := filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
+			switch {
+			case err != nil:
+				return err
+			case entry.IsDir() && file != root && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"):
+				return filepath.SkipDir
+			case !entry.IsDir() && (composeName.MatchString(entry.Name()) || replay.IsTopologyName(file)):
+				files = append(files, file)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
 		}
-		return nil
-	})
+	}
 	replays, err := replay.Find([]string{path})
 	if len(files) > 0 {
-		err = nil
+		err = nil // there need be no replay
 	}
 	return append(files, replays...), err
 }
@@ -79,12 +95,9 @@ func (l *Linter) checkFile(file string) error {
 		return err
 	}
 	isReplay := node.Get("cases") != nil || node.Get("steps") != nil || node.Get("probe") != nil
-	hasImages := node.Get("services") != nil && slices.ContainsFunc(node.Get("services").Pairs, func(p conf.Pair) bool {
-		return p.Value.Get("image") != nil || p.Value.Get("ports") != nil || p.Value.Get("environment") != nil
-	})
 	var top *topology.Topology
 	switch _, other := node.Split(conf.KeysOf[topology.File]()...); {
-	case !isReplay && !replay.IsTopologyName(file) && (hasImages || composeName.MatchString(filepath.Base(file))):
+	case !isReplay && !replay.IsTopologyName(file) && (looksLikeCompose(node) || composeName.MatchString(filepath.Base(file))):
 		return l.checkCompose(node)
 	case !isReplay && (replay.IsTopologyName(file) || node.Kind == conf.Map && len(other.Pairs) == 0):
 		if top, err = l.Loader.LoadTopology(file); err != nil {
@@ -96,7 +109,12 @@ func (l *Linter) checkFile(file string) error {
 		if err != nil {
 			return err
 		}
-		top = replays[0].Topology
+		// A variant differs on purpose, so production is compared with what it changes.
+		if top = replays[0].Topology; len(top.Variants) > 0 && top.Path != file {
+			if top, err = l.Loader.LoadTopology(top.Path); err != nil {
+				return err
+			}
+		}
 		l.Checked = append(l.Checked, fmt.Sprintf("%s: a valid replay", file))
 	}
 	return l.checkTopology(top)
@@ -135,7 +153,8 @@ func (l *Linter) compare(name string, at conf.Pos, has []string, declared *conf.
 		production.EnvFile = beside(production.Pos, production.EnvFile)
 	}
 	if l.Production.EnvFile != "" && name == l.Service {
-		deliberate := maps.Clone(l.Production.Deliberate)
+		deliberate := map[string]string{}
+		maps.Copy(deliberate, l.Production.Deliberate)
 		maps.Copy(deliberate, production.Deliberate)
 		production, l.asked = topology.Production{EnvFile: l.Production.EnvFile, Deliberate: deliberate}, true
 	}

@@ -28,7 +28,8 @@ func Write(dir string) (paths []string, err error) {
 		}
 	}
 	paths = slices.Sorted(maps.Keys(files))
-	for _, path := range paths {
+	// A new faultproxy.yaml would take the place of a faultproxy.yml.
+	for _, path := range append(slices.Clone(paths), filepath.Join(dir, "faultproxy.yml")) {
 		if _, err := os.Lstat(path); err == nil {
 			return nil, fmt.Errorf("%s exists already, so nothing was written", path)
 		}

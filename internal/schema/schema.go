@@ -114,8 +114,8 @@ func (g generator) named(t reflect.Type) *schema {
 		g.defs[name] = &schema{} // a variant is a topology, so this may come back here
 		long, short := g.object(t), &schema{Types: []string{"boolean", "null"}}
 		for _, f := range conf.Fields(t) {
-			if f.Short {
-				short = either(short, g.of(f.Type))
+			if f.Short { // a map is always the long form
+				short = either(short, &schema{AllOf: []*schema{g.of(f.Type)}, Not: &schema{Type: "object"}})
 			}
 		}
 		switch t {
