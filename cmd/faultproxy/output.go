@@ -23,7 +23,7 @@ func shardFlag() cli.Flag {
 	return &cli.StringFlag{Name: "shard", Usage: "do only part `I/N` of the work, as in 2/8; faultproxy report merges the parts"}
 }
 
-// judge makes a report. It may return one along with an error.
+// judge makes a report. An error means that it could not.
 type judge func(ctx context.Context, cmd *cli.Command, terminal *report.Terminal) (*report.Report, error)
 
 // reporting runs a command that judges, and sends its report everywhere that the flags ask.

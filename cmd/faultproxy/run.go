@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/faultproxy/faultproxy/internal/lint"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/secret"
@@ -33,7 +34,9 @@ func runCommand() *cli.Command {
 			topologyFlag(), serverFlag(), seedFlag(),
 		}, outputFlags()...),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
-			if cmd.Bool("list") {
+			if cmd.Bool("list") && cmd.IsSet("out") {
+				return errors.New("--list runs nothing, so --out would have no report to write")
+			} else if cmd.Bool("list") {
 				return listCases(cmd)
 			}
 			return reporting(runReplays)(ctx, cmd)
@@ -55,7 +58,7 @@ func selectCases(cmd *cli.Command) ([]*replay.Case, error) {
 	}
 	replays, err := loader.Load(cmd.Args().Slice())
 	if err != nil {
-		return nil, err
+		return nil, lint.Conceal(err, loader.Env)
 	}
 	return replay.Selection{Cases: cmd.StringSlice("case"), Profiles: cmd.StringSlice("profile"), Suites: cmd.StringSlice("suite")}.Select(replays)
 }
@@ -87,7 +90,7 @@ func listCases(cmd *cli.Command) error {
 func runReplays(ctx context.Context, cmd *cli.Command, terminal *report.Terminal) (*report.Report, error) {
 	runner := replay.Runner{
 		Session: replay.Session{Supervisor: new(service.Supervisor), Seed: seedOf(cmd)},
-		Prove:   cmd.Bool("prove"), Repeat: int(cmd.Uint16("repeat")), RerunFlags: repeatFlags(cmd, "topology", "server", "hold", "repeat"),
+		Prove:   cmd.Bool("prove"), Repeat: int(cmd.Uint16("repeat")), RerunFlags: repeatFlags(cmd, "topology", "server", "repeat"),
 		Planned: terminal.Expect, Finished: terminal.Case,
 		Around: func(result *report.Case, run func()) {
 			defer terminal.Running(result.Name())()
@@ -104,6 +107,9 @@ func runReplays(ctx context.Context, cmd *cli.Command, terminal *report.Terminal
 	}
 	if err == nil {
 		runner.Hold, err = durationOf(cmd, "hold")
+	}
+	if err == nil && cmd.IsSet("hold") && runner.Hold == 0 {
+		err = errors.New("--hold must be longer than 0s; it may only lengthen an outage")
 	}
 	if err != nil {
 		return nil, err

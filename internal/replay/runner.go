@@ -52,7 +52,7 @@ func (r *Runner) Run(ctx context.Context, cases []*Case) (*report.Report, error)
 	if err := r.checkHold(cases); err != nil {
 		return nil, err
 	}
-	batches, err := r.plan(TakeShard(cases, r.Shard))
+	batches, err := r.plan(TakeShard(cases, r.Shard, fmt.Sprintf("prove %t, repeat %d, hold %s", r.Prove, max(r.Repeat, 1), r.Hold)))
 	if err != nil {
 		return nil, err
 	}
@@ -170,9 +170,13 @@ func (r *Runner) newBatch(cases []*Case, proving string) (b *batch, err error) {
 		if proving != "" {
 			rerun = append(rerun, "--prove")
 		}
+		if r.Hold != 0 && len(c.Holds) > 0 { // alone, a case without a hold refuses the flag
+			rerun = append(rerun, "--hold", conf.FormatDuration(r.Hold))
+		}
 		t.result = report.Case{
-			Replay: c.Replay.Name, Case: c.Name, Variant: t.on.VariantName(), Verdict: report.Pass, Proving: proving != "", Guards: c.Replay.Guards,
-			File: c.Pos.File, Line: c.Pos.Line, Rerun: service.Command{Args: append(rerun, r.RerunFlags...)}.String(),
+			Replay: report.Printable(c.Replay.Name), Case: report.Printable(c.Name), Guards: report.Printable(c.Replay.Guards),
+			Variant: t.on.VariantName(), Verdict: report.Pass, Proving: proving != "",
+			File: c.Pos.File, Line: c.Pos.Line, Rerun: report.Printable(service.Command{Args: append(rerun, r.RerunFlags...)}.String()),
 		}
 		b.trials = append(b.trials, t)
 	}
@@ -228,7 +232,7 @@ func (b *batch) addTo(result *report.Report) {
 
 // proof counts only a failed check: a variant that cannot be judged proves nothing.
 func (b *batch) proof() report.Proof {
-	proof := report.Proof{Replay: b.trials[0].Replay.Name, Variant: b.trials[0].proving, Cases: []report.Case{}}
+	proof := report.Proof{Replay: b.trials[0].result.Replay, Variant: b.trials[0].proving, Cases: []report.Case{}}
 	var failed []*report.Case
 	for _, t := range b.trials {
 		if t.result.Verdict != report.Pass {

@@ -36,7 +36,7 @@ func (s Selection) Select(replays []*Replay) ([]*Case, error) {
 	for _, r := range replays {
 		profiles = append(profiles, r.Topology.Profiles.Keys()...)
 		for _, c := range r.Cases {
-			names := []string{c.Name, r.Name + "/" + c.Name}
+			names := c.names()
 			cases, profiles, suites = append(cases, names...), append(profiles, c.Profiles...), append(suites, c.Suites...)
 			switch {
 			case !overlap(s.Cases, names) || !overlap(s.Profiles, c.Profiles):
@@ -55,8 +55,27 @@ func (s Selection) Select(replays []*Replay) ([]*Case, error) {
 	} else if len(chosen) == 0 {
 		return nil, ErrEmptySelection
 	}
-	return chosen, nil
+	return chosen, s.checkAllUsed(chosen)
 }
+
+// checkAllUsed refuses a case or a profile that was asked for and would silently not run.
+func (s Selection) checkAllUsed(chosen []*Case) error {
+	for _, name := range s.Cases {
+		if !slices.ContainsFunc(chosen, func(c *Case) bool { return slices.Contains(c.names(), name) }) {
+			return fmt.Errorf("case %s would not run, since --suite or --profile leaves it out", name)
+		}
+	}
+	for _, name := range s.Profiles {
+		if !slices.ContainsFunc(chosen, func(c *Case) bool { return slices.Contains(c.Profiles, name) }) {
+			return fmt.Errorf("no selected case injects the profile %s", name)
+		}
+	}
+	return nil
+}
+
+func (c *Case) fullName() string { return c.Replay.Name + "/" + c.Name }
+
+func (c *Case) names() []string { return []string{c.Name, c.fullName()} }
 
 func overlap(wanted, has []string) bool {
 	return len(wanted) == 0 || slices.ContainsFunc(wanted, func(name string) bool { return slices.Contains(has, name) })
@@ -73,7 +92,8 @@ func allKnown(what string, names, known []string) error {
 
 // TakeShard returns one shard's cases. A replay is never divided, since distinct
 // compares its cases. The split depends on neither the machine nor the order of paths.
-func TakeShard(cases []*Case, shard *report.Shard) []*Case {
+// Settings are whatever else the shards of one run must agree on.
+func TakeShard(cases []*Case, shard *report.Shard, settings ...string) []*Case {
 	if shard == nil {
 		return cases
 	}
@@ -84,12 +104,11 @@ func TakeShard(cases []*Case, shard *report.Shard) []*Case {
 		if sizes[c.Replay]++; sizes[c.Replay] == 1 {
 			replays = append(replays, c.Replay)
 		}
-		names = append(names, c.Replay.Name+"/"+c.Name)
+		names = append(names, c.fullName())
 	}
-	shard.Describe(names)
-	absolute := func(r *Replay) string { path, _ := filepath.Abs(r.Pos.File); return filepath.ToSlash(path) }
+	shard.Describe(append(names, settings...))
 	slices.SortFunc(replays, func(a, b *Replay) int {
-		return cmp.Or(sizes[b]-sizes[a], strings.Compare(a.Name, b.Name), strings.Compare(absolute(a), absolute(b)))
+		return cmp.Or(sizes[b]-sizes[a], strings.Compare(a.Name, b.Name), strings.Compare(realPath(a.Pos.File), realPath(b.Pos.File)))
 	})
 	// The largest go first, each to the shard with the fewest cases.
 	loads, ours := make([]int, shard.Count), map[*Replay]bool{}
@@ -99,4 +118,11 @@ func TakeShard(cases []*Case, shard *report.Shard) []*Case {
 		ours[r] = lightest+1 == shard.Index
 	}
 	return slices.DeleteFunc(slices.Clone(cases), func(c *Case) bool { return !ours[c.Replay] })
+}
+
+// realPath orders replays of one name alike, however their paths were spelt.
+func realPath(file string) string {
+	path, _ := filepath.Abs(file)
+	resolved, _ := filepath.EvalSymlinks(path)
+	return filepath.ToSlash(cmp.Or(resolved, path))
 }

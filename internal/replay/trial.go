@@ -39,14 +39,22 @@ func (t *trial) repeat(ctx context.Context, b *Bench, times int) {
 			kept = *t
 		}
 		if ctx.Err() != nil {
-			return
+			break
 		}
 	}
 	t.result, t.look, t.healthy = kept.result, kept.look, kept.healthy
-	if t.result.Seconds = seconds; times > 1 {
+	if t.result.Seconds = seconds; ctx.Err() != nil {
+		// A hold, a recovery or a repetition may have been cut short.
+		if t.result.Verdict != report.Invalid {
+			t.result.Add(invalid(t.Pos, "the run was interrupted"))
+		}
+		return
+	}
+	if times > 1 {
 		t.result.Runs, t.result.Passes = times, passed
 	}
-	if 0 < passed && passed < times {
+	// A variant is caught by a failed check, never by a run that could not be judged.
+	if 0 < passed && passed < times && t.proving == "" {
 		flaky := report.Problem{Wanted: fmt.Sprintf("a pass in each of %d runs", times), Got: fmt.Sprintf("it is flaky: %d did not pass, the first as follows", times-passed)}
 		t.result.Verdict, t.result.Problems = report.Fail, slices.Insert(t.result.Problems, 0, flaky)
 	}

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // WriteDir writes report.json, junit.xml and report.html. A reader never sees half a file.
@@ -34,20 +36,9 @@ func (r *Report) WriteDir(dir string) error {
 // Read opens reports. A path is a report.json, its folder, or a folder of such folders.
 func Read(paths []string) (reports []*Report, err error) {
 	for _, path := range paths {
-		files := []string{path}
-		if entries, err := os.ReadDir(path); err == nil {
-			files = []string{filepath.Join(path, "report.json")}
-			if _, err := os.Stat(files[0]); err != nil {
-				files = nil
-				for _, entry := range entries {
-					if entry.IsDir() {
-						files = append(files, filepath.Join(path, entry.Name(), "report.json"))
-					}
-				}
-			}
-		}
-		if len(files) == 0 {
-			return nil, fmt.Errorf("%s holds no report.json", path)
+		files, err := reportsIn(path)
+		if err != nil {
+			return nil, err
 		}
 		for _, file := range files {
 			r, err := readFile(file)
@@ -58,6 +49,36 @@ func Read(paths []string) (reports []*Report, err error) {
 		}
 	}
 	return reports, nil
+}
+
+func reportsIn(path string) (files []string, err error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if info, err := os.Stat(filepath.Join(path, entry.Name())); err == nil && info.IsDir() {
+			files = append(files, filepath.Join(path, entry.Name(), "report.json"))
+		}
+	}
+	switch own := filepath.Join(path, "report.json"); {
+	case exists(own) && slices.ContainsFunc(files, exists):
+		// An earlier merge would otherwise stand in for the shards beneath it.
+		return nil, fmt.Errorf("%s holds both a report.json and folders of reports; name the ones to merge", path)
+	case exists(own):
+		return []string{own}, nil
+	case len(files) == 0:
+		return nil, fmt.Errorf("%s holds no report.json", path)
+	}
+	return files, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func readFile(file string) (*Report, error) {
@@ -73,6 +94,8 @@ func readFile(file string) (*Report, error) {
 		return nil, fmt.Errorf("%s is not a whole report: %w", file, err)
 	case r.Format < 1:
 		return nil, fmt.Errorf("%s is not a faultproxy report", file)
+	case r.Shard != nil && (r.Shard.Index < 1 || r.Shard.Index > r.Shard.Count || r.Shard.Count > math.MaxUint16):
+		return nil, fmt.Errorf("%s claims to be shard %d/%d, which cannot be", file, r.Shard.Index, r.Shard.Count)
 	}
 	return r, nil
 }

@@ -40,6 +40,7 @@ func (g GitHub) Finish(r *Report) error {
 	const mostSummary = 900 << 10 // GitHub drops a summary over 1 MiB
 	var summary strings.Builder
 	fmt.Fprintf(&summary, "### faultproxy: %s\n\n%s\n\n", r.Verdict, r.Tally())
+	omitted := 0
 	for _, c := range r.everyResult() {
 		if c.Outcome() == Pass {
 			continue
@@ -54,7 +55,12 @@ func (g GitHub) Finish(r *Report) error {
 		entry := fmt.Sprintf("<details><summary>%s</summary><pre>%s</pre></details>", html.EscapeString(title), html.EscapeString(c.Explain()))
 		if entry = strings.ReplaceAll(entry, "\n", "&#10;"); summary.Len()+len(entry) < mostSummary {
 			summary.WriteString(entry + "\n\n")
+		} else {
+			omitted++
 		}
+	}
+	if omitted > 0 {
+		fmt.Fprintf(&summary, "%s did not fit here; see report.html.\n", Count(omitted, "more case"))
 	}
 	path := os.Getenv("GITHUB_STEP_SUMMARY")
 	if path == "" {

@@ -32,7 +32,7 @@ func ParseShard(text string) (*Shard, error) {
 	return &Shard{Index: int(i), Count: int(n)}, nil
 }
 
-// Describe notes the names of all the cases that are being divided.
+// Describe notes the names of all the cases that are being divided, and the settings they run with.
 func (s *Shard) Describe(names []string) {
 	s.Plan = fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(names)), "\n"))))[:16]
 }
@@ -48,8 +48,9 @@ func Merge(reports []*Report) *Report {
 		if r.Started.Before(merged.Started) {
 			merged.Started = r.Started
 		}
-		if r.Error != "" {
-			errs = append(errs, errors.New(r.Error))
+		// The others' cases must not cover for a report that has none.
+		if why := r.Trouble(); why != "" && (r.Error != "" || !r.Interrupted) {
+			errs = append(errs, errors.New(why))
 		}
 	}
 	if len(reports) > 1 {
@@ -59,6 +60,9 @@ func Merge(reports []*Report) *Report {
 		merged.Error = err.Error()
 	}
 	merged.judge()
+	for _, r := range reports {
+		merged.Verdict = merged.Verdict.Worse(r.Verdict)
+	}
 	return merged
 }
 
@@ -66,7 +70,7 @@ func checkShards(reports []*Report) (errs []error) {
 	var runs []Shard
 	seen := map[Shard]int{}
 	for _, r := range reports {
-		if r.Shard == nil || r.Shard.Plan == "" {
+		if r.Shard == nil {
 			continue // it is whole, or it says why it never ran
 		}
 		if run := (Shard{Count: r.Shard.Count, Plan: r.Shard.Plan}); !slices.Contains(runs, run) {
@@ -84,7 +88,7 @@ func checkShards(reports []*Report) (errs []error) {
 		}
 	}
 	if len(errs) > 0 && len(runs) > 1 {
-		errs = append(errs, errors.New("these shards did not all divide the same cases in the same way"))
+		errs = append(errs, errors.New("these shards did not all divide the same cases in the same way; give each the same paths and flags"))
 	}
 	return errs
 }
