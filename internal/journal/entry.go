@@ -43,6 +43,9 @@ type Entry struct {
 	Status     int         `json:"status,omitempty"`   // as the client saw it
 	Upstream   int         `json:"upstream_status,omitempty"`
 	ReplyType  string      `json:"reply_type,omitempty"`
+	ReplyJSON  bool        `json:"reply_json,omitempty"`  // the reply's body starts like JSON
+	RetryAfter int         `json:"retry_after,omitempty"` // seconds, as the client was told
+	BodyKeyed  bool        `json:"body_keyed,omitempty"`  // the request's body names an idempotency key
 	BytesUp    int64       `json:"bytes_up"`
 	BytesDown  int64       `json:"bytes_down"`
 	Faults     []string    `json:"faults,omitempty"`

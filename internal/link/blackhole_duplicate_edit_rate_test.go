@@ -54,6 +54,7 @@ func TestBlackholeInOneDirectionHoldsABareClose(t *testing.T) {
 		client.tell(server, getRoot)
 		server.halfClose()
 		client.expectSilence()
+		r.awaitHit(id)
 		r.clear(id)
 		client.expectFIN()
 	})

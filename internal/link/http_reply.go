@@ -52,7 +52,7 @@ func (s httpSession) relayReply(ex *httpExchange, replies *recorder) error {
 	ex.record.Update(func(e *journal.Entry) {
 		e.Upstream, e.ReplyType = reply.StatusCode, reply.Header.Get("Content-Type")
 		if !dropped {
-			e.Status = reply.StatusCode
+			e.Status, e.RetryAfter = reply.StatusCode, retryAfter(reply.Header)
 		}
 	})
 	switch {
@@ -69,8 +69,13 @@ func (s httpSession) relayReply(ex *httpExchange, replies *recorder) error {
 	}
 	replies.mode = passing
 	if reply.Body != http.NoBody {
-		size, err := consume(reply.Body, nil)
-		if ex.record.Update(func(e *journal.Entry) { e.BytesDown = size }); err != nil {
+		var first byte
+		size, err := consume(reply.Body, func(data []byte) {
+			if first == 0 && len(data) > 0 {
+				first = data[0]
+			}
+		})
+		if ex.record.Update(func(e *journal.Entry) { e.BytesDown, e.ReplyJSON = size, first == '{' || first == '[' }); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
@@ -191,8 +192,15 @@ func (s httpSession) readBody(ex *httpExchange) error {
 		var sum maphash.Hash
 		sum.SetSeed(bodySeed)
 		_, _ = sum.Write(request.heldBody)
-		size, err := consume(request.Body, func(data []byte) { _, _ = sum.Write(data) })
-		ex.record.Update(func(e *journal.Entry) { e.BytesUp, e.BodySum = size+int64(len(request.heldBody)), uint32(sum.Sum64()) })
+		keyed, seen := namesKey(request.heldBody), false
+		size, err := consume(request.Body, func(data []byte) {
+			_, _ = sum.Write(data)
+			keyed = keyed || !seen && namesKey(data)
+			seen = seen || len(data) > 0
+		})
+		ex.record.Update(func(e *journal.Entry) {
+			e.BytesUp, e.BodySum, e.BodyKeyed = size+int64(len(request.heldBody)), uint32(sum.Sum64()), keyed
+		})
 		if err != nil {
 			return err
 		}
@@ -201,13 +209,28 @@ func (s httpSession) readBody(ex *httpExchange) error {
 	return nil
 }
 
+// namesKey reports whether the start of a body has a field such as idempotency_key or clientToken.
+func namesKey(body []byte) bool {
+	start := body[:min(len(body), 4<<10)]
+	return bytes.Contains(start, []byte("dempoten")) || bytes.Contains(start, []byte("lientToken")) || bytes.Contains(start, []byte("lient_token"))
+}
+
+func retryAfter(header http.Header) (seconds int) {
+	if values := header["Retry-After"]; len(values) > 0 {
+		seconds, _ = strconv.Atoi(values[0]) // a date counts as none
+	}
+	return seconds
+}
+
 // answer replies in the upstream's place, once earlier requests have their replies.
 func (s httpSession) answer(ex *httpExchange) error {
 	request, answer := ex.request, ex.plan.Answer
 	// A client that waits for 100 Continue may or may not go on to send the body.
 	closing := request.Close || request.awaitsContinue() || strings.EqualFold(answer.Header.Get("Connection"), "close")
 	s.awaitReplies()
-	ex.record.Update(func(e *journal.Entry) { e.Status, e.BytesDown = answer.Status, int64(len(answer.Body)) })
+	ex.record.Update(func(e *journal.Entry) {
+		e.Status, e.BytesDown, e.RetryAfter = answer.Status, int64(len(answer.Body)), retryAfter(answer.Header)
+	})
 	ex.record.Finish(journal.Done)
 	err := s.down.write(formatAnswer(answer, request.Request, closing))
 	if s.requests.mode = dropping; err == nil && !request.awaitsContinue() {

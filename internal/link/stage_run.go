@@ -118,7 +118,7 @@ func (s *stage) pipe(start stageView, previous *toxiproxy.ToxicStub) *toxiproxy.
 			}
 		case v.ending != unended && given == unended:
 			feed = in // a nil chunk tells the toxic that its input has ended
-			if start.spec.Acts == toxics.OnClose {
+			if start.spec.Acts == toxics.OnClose || start.spec.HoldsClose {
 				s.hit(start.fault)
 			}
 		}

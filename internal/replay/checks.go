@@ -30,6 +30,8 @@ type Checks struct {
 	Logs   map[string]TextChecks `key:"logs" doc:"What each service printed during the case"`
 	Calls  []CallCheck           `key:"calls" doc:"The requests that crossed a link during the case"`
 
+	Any []Checks `key:"any" doc:"Sets of checks, of which one must hold"`
+
 	node *conf.Node
 }
 
@@ -42,13 +44,16 @@ type TextChecks struct {
 
 // CallCheck counts requests, or the connections of a plain TCP link.
 type CallCheck struct {
-	Pos     conf.Pos
-	Link    string         `key:"link,required" doc:"The link"`
-	Match   *toxics.Match  `key:"match" doc:"Only requests like this one"`
-	Count   *int           `key:"count" doc:"Exactly this many"`
-	AtLeast *int           `key:"at_least" doc:"This many or more"`
-	AtMost  *int           `key:"at_most" doc:"This many or fewer"`
-	MinGap  *time.Duration `key:"min_gap" doc:"At least two, and this long from the start of each to the start of the next"`
+	Pos            conf.Pos
+	Link           string         `key:"link,required" doc:"The link"`
+	Match          *toxics.Match  `key:"match" doc:"Only requests like this one"`
+	Count          *int           `key:"count" doc:"Exactly this many"`
+	AtLeast        *int           `key:"at_least" doc:"This many or more"`
+	AtMost         *int           `key:"at_most" doc:"This many or fewer"`
+	MinGap         *time.Duration `key:"min_gap" doc:"At least two, and this long from the start of each to the start of the next"`
+	BacksOff       bool           `key:"backs_off" doc:"No retry comes before Retry-After, and many retries do not come without backoff"`
+	EffectsAtLeast *int           `key:"effects_at_least" doc:"This many or more took effect; those that share an idempotency key count as one"`
+	EffectsAtMost  *int           `key:"effects_at_most" doc:"This many or fewer did"`
 
 	connections bool
 }
@@ -163,7 +168,8 @@ func refuseEmpty(n *conf.Node, opaque map[string]bool) error {
 
 // Validate implements conf.Validator.
 func (c *CallCheck) Validate() error {
-	if c.Count == nil && c.AtMost == nil && c.MinGap == nil && (c.AtLeast == nil || *c.AtLeast == 0) {
+	none := func(least *int) bool { return least == nil || *least == 0 }
+	if c.Count == nil && c.AtMost == nil && c.MinGap == nil && c.EffectsAtMost == nil && !c.BacksOff && none(c.AtLeast) && none(c.EffectsAtLeast) {
 		return errors.New("this checks nothing; add count, at_least, at_most or min_gap")
 	}
 	return CheckJournalMatch(c.Match)
@@ -188,7 +194,7 @@ func CheckJournalMatch(m *toxics.Match) error {
 }
 
 // onWire are the checks that need no output.
-var onWire = []string{"logs", "calls"}
+var onWire = []string{"logs", "calls", "any"}
 
 // fit refuses checks that the step could never give evidence for.
 func (c *Checks) fit(step *Step, top *topology.Copy) error {
@@ -200,6 +206,11 @@ func (c *Checks) fit(step *Step, top *topology.Copy) error {
 			return p.Key.Pos.Errorf("a command has no %s; check its exit", key)
 		case step.HTTP != nil && key == "exit":
 			return p.Key.Pos.Errorf("a request has no exit code; check its status")
+		}
+	}
+	for i := range c.Any {
+		if err := c.Any[i].fit(step, top); err != nil {
+			return err
 		}
 	}
 	for name := range c.Logs {
@@ -232,4 +243,8 @@ func (c *Checks) at(key string) conf.Pos {
 func (c *Checks) needsOutput() bool {
 	_, rest := c.node.Split(onWire...)
 	return len(rest.Pairs) > 0
+}
+
+func (c *Checks) readsLogs() bool {
+	return c.Logs != nil || slices.ContainsFunc(c.Any, func(choice Checks) bool { return choice.readsLogs() })
 }

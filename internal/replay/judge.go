@@ -209,6 +209,16 @@ func (c CallCheck) judge(f *findings, entries []journal.Entry) {
 	if c.AtMost != nil && len(calls) > *c.AtMost {
 		f.add(c.Pos, "at most "+report.Count(*c.AtMost, noun)+where, saw)
 	}
+	if effects := journal.Effects(calls); c.EffectsAtLeast != nil && effects < *c.EffectsAtLeast {
+		f.add(c.Pos, "at least "+report.Count(*c.EffectsAtLeast, noun)+where+" to take effect", fmt.Sprint(effects, " did"))
+	} else if c.EffectsAtMost != nil && effects > *c.EffectsAtMost {
+		f.add(c.Pos, "at most "+report.Count(*c.EffectsAtMost, noun)+where+" to take effect", fmt.Sprint(effects, " did, with no idempotency key in common"))
+	}
+	if c.BacksOff && len(calls) == 0 {
+		f.add(c.Pos, noun+"s"+where+" that back off", saw)
+	} else if storm := journal.Storm(calls, 1); c.BacksOff && storm != "" {
+		f.add(c.Pos, noun+"s"+where+" that back off", storm)
+	}
 	if c.MinGap == nil {
 		return
 	}

@@ -123,12 +123,44 @@ func (l *Loader) LoadFile(file string) (*Replay, error) {
 			return nil, p.Key.Pos.Wrap(conf.Unknown("key", p.Key.Text, known))
 		}
 	}
+	if base := node.Get("based_on"); base != nil {
+		return l.loadBasedOn(node, base)
+	}
+	return l.Parse(node)
+}
+
+// Parse reads a replay from its keys.
+func (l *Loader) Parse(node *conf.Node) (*Replay, error) {
 	own, rest := node.Split(conf.KeysOf[topology.File]()...)
 	top, err := l.topologyOf(own)
 	if err != nil {
 		return nil, err
 	}
 	return parse(rest, top)
+}
+
+func (l *Loader) loadBasedOn(node, name *conf.Node) (*Replay, error) {
+	var path FilePath
+	if err := (conf.Decoder{}).Decode(name, &path); err != nil {
+		return nil, err
+	}
+	base, err := conf.ReadFile(string(path))
+	if err == nil && base.Get("based_on") != nil {
+		err = fmt.Errorf("%s is itself based on another replay; name that one", path)
+	}
+	if err != nil {
+		return nil, name.Pos.Wrap(err)
+	}
+	r, err := l.Parse(base)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range []string{"probe", "healthy", "recover"} {
+		if node.Get(key) == nil && base.Get(key) != nil {
+			node = node.With(key, base.Get(key))
+		}
+	}
+	return parse(node, r.Topology)
 }
 
 // topologyOf finds a replay's topology, given the topology keys that the replay carries.

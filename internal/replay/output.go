@@ -116,6 +116,7 @@ var tooLong = fmt.Sprintf("it is over the limit of %d MiB", service.MaxOutput>>2
 
 func (a *Action) run(ctx context.Context, c *topology.Copy, out *Output) error {
 	command := *a.Run
+	command.Dir = cmp.Or(string(a.Dir), command.Dir)
 	if command.Env == nil {
 		command.Env = c.Environ(a.Variables)
 	}

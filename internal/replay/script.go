@@ -197,7 +197,24 @@ func (s *script) judge(ctx context.Context, step *Step, out *Output) ([]report.P
 		wire.Refusing = s.faults.refusing()
 		f = append(f, checks.judgeCalls(wire)...)
 	}
-	return f, nil
+	unmet, err := s.judgeAny(ctx, *step, out)
+	return append(f, unmet...), err
+}
+
+// judgeAny returns nothing if one of the step's choices holds, and otherwise what is wrong with each.
+func (s *script) judgeAny(ctx context.Context, step Step, out *Output) (unmet []report.Problem, err error) {
+	for _, choice := range step.Expect.Any {
+		step.Expect = &choice
+		problems, err := s.judge(ctx, &step, out)
+		if len(problems) == 0 || err != nil {
+			return nil, err
+		}
+		if problems[0].Wanted = "or " + problems[0].Wanted; unmet == nil {
+			problems[0].Wanted = "either" + strings.TrimPrefix(problems[0].Wanted, "or")
+		}
+		unmet = append(unmet, problems...)
+	}
+	return unmet, nil
 }
 
 func (s *script) judgeLogs(ctx context.Context, checks *Checks, patient bool) (problems []report.Problem) {

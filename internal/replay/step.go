@@ -24,6 +24,7 @@ type Action struct {
 	Files   map[string][]Upload `key:"files" doc:"The request's body, as multipart: field name to file"`
 	Form    map[string]string   `key:"form" doc:"Form fields; URL-encoded unless there are files"`
 	Run     *service.Command    `key:"run" doc:"A command: a list of arguments, or a string to split into words. No shell runs it"`
+	Dir     FilePath            `key:"dir" doc:"Where the command runs; the default is this file's folder"`
 	topology.Variables
 	Timeout time.Duration `key:"timeout" doc:"When to give up; the default is 2m"`
 }
@@ -57,7 +58,7 @@ type Step struct {
 
 // verbs gives each kind of step the keys that only it takes.
 var verbs = map[string][]string{
-	"http": {"headers", "json", "body", "files", "form", "timeout"}, "run": {"env", "inherit", "timeout"}, "probe": {"timeout"},
+	"http": {"headers", "json", "body", "files", "form", "timeout"}, "run": {"dir", "env", "inherit", "timeout"}, "probe": {"timeout"},
 	"inject": {"hold"}, "clear": nil, "wait": nil, "set": nil,
 	"kill": {"hold"}, "stop": {"hold"}, "pause": {"hold"}, "resume": nil, "start": nil,
 }
@@ -205,7 +206,7 @@ func (step *Step) needsOwnCopy() error {
 	if step.service != "" {
 		return step.Pos.Errorf("%s cannot be done through --server, which starts and ends no process", step.verb)
 	}
-	if step.Expect != nil && step.Expect.Logs != nil {
+	if step.Expect != nil && step.Expect.readsLogs() {
 		return step.Expect.at("logs").Errorf("logs cannot be read through --server")
 	}
 	return nil

@@ -16,6 +16,7 @@ func (c *Case) Explain() string {
 		}
 	}
 	section("guards", Printable(strings.TrimSpace(c.Guards)))
+	section("evidence", c.Evidence)
 	section("injected", each(c.Faults, Fault.String)...)
 	section("done", each(c.Receipts, ReceiptText)...)
 	section("wire", c.wireLines()...)
@@ -39,7 +40,8 @@ func (c *Case) Explain() string {
 // Headline is the first line of the first problem.
 func (c *Case) Headline() string {
 	if len(c.Problems) == 0 {
-		return string(c.Verdict)
+		line, _, _ := strings.Cut(c.Evidence, "\n")
+		return strings.TrimSuffix(string(c.Verdict)+": "+line, ": ")
 	}
 	line, _, _ := strings.Cut(c.Problems[0].String(), "\n")
 	return Shorten(line, 300)
@@ -47,10 +49,10 @@ func (c *Case) Headline() string {
 
 // At is Place as file:line, or "".
 func (c *Case) At() string {
-	if file, line := c.Place(); file != "" {
+	if file, line := c.Place(); line > 0 {
 		return fmt.Sprintf("%s:%d", file, line)
 	}
-	return ""
+	return c.File
 }
 
 // Place is where the first problem stands, or else the case.

@@ -2,6 +2,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"time"
@@ -52,7 +53,9 @@ type Report struct {
 	Started     time.Time `json:"started"`
 	Seconds     float64   `json:"seconds"`
 	Interrupted bool      `json:"interrupted,omitempty"`
-	Error       string    `json:"error,omitempty"` // why the run as a whole is invalid
+	Error       string    `json:"error,omitempty"`   // why the run as a whole is invalid
+	Partial     bool      `json:"partial,omitempty"` // a sweep of only some cases
+	Notes       []string  `json:"notes,omitempty"`
 	Cases       []Case    `json:"cases"`
 	Proofs      []Proof   `json:"proofs,omitempty"`
 }
@@ -70,6 +73,16 @@ type Case struct {
 	Line    int       `json:"line,omitempty"`
 	Rerun   string    `json:"rerun,omitempty"`
 	Proving bool      `json:"-"` // the case is meant to fail here
+
+	// A sweep's case has these too.
+	Link     string  `json:"link,omitempty"`
+	Call     string  `json:"call,omitempty"`
+	Fault    string  `json:"fault,omitempty"`
+	While    string  `json:"while,omitempty"` // the fault that was held to bring a fallback out
+	Evidence string  `json:"evidence,omitempty"`
+	Gate     Verdict `json:"gate,omitempty"` // pass or fail: what its verdict means for the run
+	Accepted bool    `json:"accepted,omitempty"`
+	Look     string  `json:"look,omitempty"` // the same for cases that the user cannot tell apart
 
 	Runs   int `json:"runs,omitempty"` // under --repeat
 	Passes int `json:"passes,omitempty"`
@@ -95,7 +108,12 @@ func (c *Case) Label() string {
 func (c *Case) Name() string { return c.Replay + "/" + c.Label() }
 
 // Outcome is what the case means for the exit code.
-func (c *Case) Outcome() Verdict { return c.Verdict }
+func (c *Case) Outcome() Verdict {
+	if c.Verdict == Invalid {
+		return Invalid
+	}
+	return cmp.Or(c.Gate, c.Verdict)
+}
 
 // Add records problems, and worsens the verdict to match.
 func (c *Case) Add(problems ...Problem) {
@@ -190,6 +208,8 @@ func (r *Report) Trouble() string {
 		return "the run was interrupted; cases that had not started are missing"
 	case len(r.Cases) == 0 && r.Shard == nil: // there may be more shards than replays
 		return "no case ran"
+	case r.provesNothing():
+		return "no call affects the result, so the sweep proves nothing: give the upstream some data, and let the probe print what it gets"
 	}
 	return ""
 }

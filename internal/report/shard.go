@@ -48,10 +48,14 @@ func Merge(reports []*Report) *Report {
 		if r.Started.Before(merged.Started) {
 			merged.Started = r.Started
 		}
+		merged.Notes, merged.Partial = append(merged.Notes, r.Notes...), merged.Partial || r.Partial
 		// The others' cases must not cover for a report that has none.
 		if why := r.Trouble(); why != "" && (r.Error != "" || !r.Interrupted) {
 			errs = append(errs, errors.New(why))
 		}
+	}
+	if merged.IsSweep() && reports[0].Shard != nil {
+		merged.Cases = withoutRepeats(merged.Cases)
 	}
 	if len(reports) > 1 {
 		slices.SortStableFunc(merged.Cases, func(a, b Case) int { return cmp.Or(strings.Compare(a.Replay, b.Replay), a.Line-b.Line) })

@@ -118,9 +118,12 @@ func (t *Terminal) Summary(r *Report) {
 		}
 	}
 	for i := range r.Cases {
-		if r.Cases[i].Outcome() != Pass {
+		if r.Cases[i].Outcome() != Pass && !r.IsSweep() {
 			explain(&r.Cases[i])
 		}
+	}
+	if r.IsSweep() {
+		out.WriteString(t.sweepSummary(r))
 	}
 	for _, p := range r.Proofs {
 		if p.Verdict == Invalid && len(p.Cases) > 0 {
@@ -133,6 +136,9 @@ func (t *Terminal) Summary(r *Report) {
 	for _, p := range r.Proofs {
 		word := fmt.Sprintf("%-8s", p.Word())
 		fmt.Fprintf(&out, "%s %s\n", t.Paint(p.Verdict, word), Printable(fmt.Sprintf("%s on %s: %s", p.Replay, p.Variant, Shorten(p.Detail, 200))))
+	}
+	for _, note := range r.Notes {
+		fmt.Fprintf(&out, "\n%s\n", Printable(note))
 	}
 	if why := r.Trouble(); why != "" {
 		fmt.Fprintf(&out, "\n%s\n", Printable(why))
@@ -149,6 +155,9 @@ func (r *Report) Tally() string {
 	line := fmt.Sprintf("%d passed, %d failed", count[Pass], count[Fail])
 	if count[Invalid] > 0 {
 		line += fmt.Sprintf(", %d invalid", count[Invalid])
+	}
+	if r.IsSweep() {
+		line = r.sweepTally()
 	}
 	if len(r.Proofs) > 0 {
 		caught := 0

@@ -68,6 +68,7 @@ func Count[N int | uint64](n N, noun string) string {
 // only then makes it printable and bounds it: a secret that is cut is not recognised.
 func (c *Case) Clean(hide func(string) string) {
 	clean := func(text *string, most int) { *text = Printable(Shorten(hide(*text), most)) }
+	clean(&c.Evidence, 4000)
 	for i := range c.Problems {
 		clean(&c.Problems[i].Wanted, 1000)
 		clean(&c.Problems[i].Got, 8000)

@@ -139,7 +139,7 @@ func (o *Options) adopt(c *topology.Copy) (err error) {
 	}
 	values := map[string]*conf.Node{}
 	for name, value := range c.Saved {
-		if !secret.Named(name) && c.Secrets.Hide(value.AsText()) == value.AsText() {
+		if !secret.Named(name) && value.Kind == conf.Scalar && c.Secrets.Hide(value.AsText()) == value.AsText() {
 			values[name] = value
 		}
 	}

@@ -44,6 +44,9 @@ func (e Environment) Get(name string) (string, bool) {
 func (e Environment) Clean(inherit []string, own map[string]string) []string {
 	// Python holds back what it prints to a pipe, which would hide its log from checks.
 	env := Environment{"PYTHONUNBUFFERED": "1"}
+	if slices.Contains(inherit, "*") {
+		maps.Copy(env, e)
+	}
 	for _, name := range slices.Concat(baseVariables, inherit) {
 		if value, set := e.Get(name); set {
 			env[name] = value

@@ -9,6 +9,8 @@ import (
 	"github.com/faultproxy/faultproxy/internal/apiclient"
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/secret"
+	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // Server is a running server, whose links and services stand in for a topology's own.
@@ -37,6 +39,8 @@ func Connect(url, token string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A masked credential would match any value, and hit more than the profile means to.
+	maps.DeleteFunc(profiles, func(_ string, faults []toxics.Fault) bool { return strings.Contains(fmt.Sprint(faults), secret.Mask) })
 	// They will be decoded like a file's, where a dollar sign may start a variable.
 	s.profiles, err = conf.ParseJSON([]byte(strings.ReplaceAll(conf.Encode(profiles).JSON(), "$", "$$")))
 	return s, err

@@ -48,7 +48,7 @@ type Production struct {
 // Variables is what a program gets in its environment, beyond the base.
 type Variables struct {
 	Env     Env      `key:"env" doc:"Variables to set"`
-	Inherit []string `key:"inherit" doc:"Variables of the caller's to pass on"`
+	Inherit []string `key:"inherit" doc:"Variables of the caller's to pass on; * is all of them"`
 }
 
 // Env is variables by name. A null leaves one unset, as it does in a variant.

@@ -12,7 +12,7 @@ type Blackhole struct {
 func (b *Blackhole) Covers(d Direction) bool { return b.Stream == "" || b.Stream == d }
 
 // Stage implements StreamEffect.
-func (b *Blackhole) Stage() Stage { return Stage{Toxic: b} }
+func (b *Blackhole) Stage() Stage { return Stage{Toxic: b, HoldsClose: true} }
 
 // Pipe implements Toxiproxy's Toxic. What it leaves unread stays queued.
 func (*Blackhole) Pipe(stub *toxiproxy.ToxicStub) { <-stub.Interrupt }

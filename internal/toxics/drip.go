@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
 )
@@ -12,7 +14,8 @@ import (
 // Drip sends a reply's head at once and its body slowly.
 type Drip struct {
 	shapesReply
-	Rate conf.Rate `key:"rate,short,required" doc:"Bytes a second"`
+	Rate    conf.Rate     `key:"rate,short,required" doc:"Bytes a second"`
+	AtLeast time.Duration `key:"at_least" doc:"Put spaces before a body that would be over sooner than this"`
 }
 
 // Validate implements Effect.
@@ -26,9 +29,25 @@ func (d *Drip) Validate() error {
 // Shape implements Shaper.
 func (d *Drip) Shape(ctx context.Context, r *Reply, a *Active, hit func()) error {
 	if r.Body != nil {
+		d.pad(r)
 		r.Body = &dripReader{ctx, r.Body, pacer{rate: d.Rate}, a.Life, sync.OnceFunc(hit)}
 	}
 	return nil
+}
+
+func (d *Drip) pad(r *Reply) {
+	missing := int64(min(d.AtLeast.Seconds()*float64(d.Rate), MaxHeldBody)) - max(r.Length, 0)
+	if missing <= 0 {
+		return
+	}
+	spaces := strings.Repeat(" ", int(missing))
+	if r.Header.Get("Content-Encoding") != "" { // spaces cannot go before compressed bytes
+		r.replaceBody(spaces + strings.Repeat(" ", int(max(r.Length, 0))))
+		return
+	}
+	if r.Body = io.MultiReader(strings.NewReader(spaces), r.Body); r.Length >= 0 {
+		r.Length += missing
+	}
 }
 
 type dripReader struct {

@@ -1,6 +1,7 @@
 package toxics
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -94,6 +95,9 @@ func (m Match) EncodeNode() *conf.Node {
 	}
 	return conf.String(strings.TrimSpace(m.Method + " " + m.Path))
 }
+
+// Name is the match without the quotes that YAML may need.
+func (m Match) Name() string { return cmp.Or(m.EncodeNode().Text, m.String()) }
 
 func (m Match) String() string { return m.EncodeNode().Flow() }
 

@@ -30,6 +30,8 @@ type Stage struct {
 	Buffered bool
 	// Acts says what counts as a hit.
 	Acts Acts
+	// HoldsClose makes a close that is held count as a hit too.
+	HoldsClose bool
 	// Spares is the size up to which a chunk passes as it came, and so is no hit.
 	Spares int
 }

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/sweep"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+func sweepCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "sweep",
+		Usage:     "find the calls that a program makes, fail each in every way, and grade what it then says",
+		UsageText: "faultproxy sweep --link NAME=UPSTREAM [options] -- COMMAND...\nfaultproxy sweep REPLAY [options]",
+		Flags: append([]cli.Flag{
+			&cli.StringSliceFlag{Name: "link", Usage: "set the command's variable to a link: `NAME=UPSTREAM`"},
+			&cli.StringFlag{Name: "deadline", Value: "60s", Usage: "a probe with no answer after this `TIME` has hung"},
+			&cli.BoolFlag{Name: "strict", Usage: "vague and unproven fail the run too"},
+			&cli.StringSliceFlag{Name: "read-only", Usage: "requests like `'POST /search'` change nothing"},
+			&cli.StringSliceFlag{Name: "only", Usage: "only the link, call or fault with this `NAME`"},
+			&cli.BoolFlag{Name: "plan", Usage: "learn the calls and list the cases, but inject nothing"},
+			&cli.Uint8Flag{Name: "jobs", Usage: "run `N` cases at once", DefaultText: "the topology's jobs, or 1"},
+			&cli.StringFlag{Name: "emit", Usage: "write each finding to `DIR` as a replay", TakesFile: true},
+			&cli.StringFlag{Name: "baseline", Usage: "accept the findings listed in `FILE`", TakesFile: true},
+			&cli.BoolFlag{Name: "update-baseline", Usage: "write today's findings to the baseline file"},
+			&cli.StringFlag{Name: "variant", Usage: "sweep the topology's variant with this `NAME`"},
+			topologyFlag(), shardFlag(), seedFlag(),
+		}, outputFlags()...),
+		Action: func(ctx context.Context, cmd *cli.Command) error {
+			if cmd.Bool("plan") {
+				return planSweep(ctx, cmd)
+			}
+			return reporting(runSweep)(ctx, cmd)
+		},
+	}
+}
+
+func sweepTarget(cmd *cli.Command) (*sweep.Target, error) {
+	loader, err := loaderOf(cmd)
+	switch {
+	case err != nil:
+		return nil, err
+	case cmd.IsSet("link") && (cmd.IsSet("variant") || cmd.IsSet("topology")):
+		return nil, errors.New("--variant and --topology go with a replay, not with --link")
+	case cmd.IsSet("link"):
+		return sweep.FromCommand(loader, cmd.StringSlice("link"), cmd.Args().Slice())
+	case cmd.NArg() != 1:
+		return nil, errors.New("give one replay file, or a link and a command: faultproxy sweep --link NAME=UPSTREAM -- COMMAND")
+	}
+	return sweep.FromReplay(loader, cmd.Args().First(), cmd.String("variant"))
+}
+
+func sweepOptions(cmd *cli.Command, terminal *report.Terminal) (sweep.Options, error) {
+	o := sweep.Options{
+		Session: &replay.Session{Supervisor: new(service.Supervisor), Seed: seedOf(cmd)}, Terminal: terminal,
+		Jobs: int(cmd.Uint8("jobs")), Strict: cmd.Bool("strict"), Only: cmd.StringSlice("only"), EmitDir: cmd.String("emit"),
+	}
+	errs := make([]error, 4)
+	o.Target, errs[0] = sweepTarget(cmd)
+	o.Deadline, errs[1] = durationOf(cmd, "deadline")
+	o.Shard, errs[2] = report.ParseShard(cmd.String("shard"))
+	if cmd.IsSet("baseline") {
+		o.Accepted, errs[3] = sweep.ReadAccepted(cmd.String("baseline"), cmd.Bool("update-baseline"))
+	} else if cmd.Bool("update-baseline") {
+		errs[3] = errors.New("--update-baseline needs --baseline FILE")
+	}
+	for _, text := range cmd.StringSlice("read-only") {
+		match, err := toxics.ParseMatch(text)
+		o.Reads, errs = append(o.Reads, match), append(errs, err)
+	}
+	same := repeatFlags(cmd, "deadline", "variant", "topology")
+	for _, name := range []string{"link", "read-only"} {
+		for _, value := range cmd.StringSlice(name) {
+			same = append(same, "--"+name, value)
+		}
+	}
+	o.Rerun = func(flags ...string) string {
+		return service.Command{Args: slices.Concat([]string{"faultproxy", "sweep"}, same, flags, []string{"--"}, cmd.Args().Slice())}.String()
+	}
+	return o, cmp.Or(errs...)
+}
+
+func planSweep(ctx context.Context, cmd *cli.Command) error {
+	o, err := sweepOptions(cmd, report.NewTerminal(os.Stderr))
+	if err != nil {
+		return err
+	}
+	defer o.Session.Supervisor.Close()
+	cases, err := sweep.Plan(ctx, o)
+	if err != nil {
+		return err
+	}
+	if cmd.Bool("json") {
+		return json.NewEncoder(os.Stdout).Encode(map[string][]sweep.Planned{"cases": cases})
+	}
+	for _, c := range cases {
+		fmt.Println(report.Printable(c.Link + " " + c.Call + ": " + c.Fault))
+	}
+	return nil
+}
+
+func runSweep(ctx context.Context, cmd *cli.Command, terminal *report.Terminal) (*report.Report, error) {
+	o, err := sweepOptions(cmd, terminal)
+	if err != nil {
+		return nil, err
+	}
+	defer o.Session.Supervisor.Close()
+	result, err := sweep.Run(ctx, o)
+	switch {
+	case err != nil || o.Accepted == nil:
+	case cmd.Bool("update-baseline") && !result.Interrupted:
+		err = o.Accepted.Update(cmd.String("baseline"), result)
+	default:
+		o.Accepted.NoteOutdated(result)
+	}
+	return result, err
+}

@@ -1,0 +1,89 @@
+package sweep
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/report"
+)
+
+const acceptedFormat = 1
+
+// Accepted is a baseline file: findings that someone has reviewed, and that no longer fail a run.
+type Accepted struct {
+	Format   int     `key:"format,required"`
+	Findings []Known `key:"accepted"`
+}
+
+// Known is one accepted finding. The same case with another verdict is a new one.
+type Known struct {
+	Link    string         `key:"link,required"`
+	Call    string         `key:"call,required"`
+	Fault   string         `key:"fault,required"`
+	Verdict report.Verdict `key:"verdict,required"`
+	Reason  string         `key:"reason"`
+}
+
+// ReadAccepted reads a baseline file. One that is about to be written need not exist.
+func ReadAccepted(path string, mayBeMissing bool) (*Accepted, error) {
+	a := &Accepted{Format: acceptedFormat}
+	node, err := conf.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) && mayBeMissing {
+		return a, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if format := node.Get("format"); format != nil && format.Text != fmt.Sprint(acceptedFormat) {
+		return nil, format.Pos.Errorf("this faultproxy reads baselines of format %d, not %s", acceptedFormat, format.Text)
+	}
+	return a, conf.Decoder{}.Decode(node, a)
+}
+
+func (k Known) isCase(c *report.Case) bool {
+	return k.Link == c.Link && k.Call == c.Call && k.Fault == c.Fault
+}
+
+func (a *Accepted) has(c *report.Case) bool {
+	return a != nil && slices.ContainsFunc(a.Findings, func(k Known) bool { return k.isCase(c) && k.Verdict == c.Verdict })
+}
+
+// outdated reports an entry whose case ran and no longer has that verdict.
+func outdated(k Known, r *report.Report) bool {
+	return slices.ContainsFunc(r.Cases, func(c report.Case) bool { return k.isCase(&c) && c.Verdict != k.Verdict && c.Verdict != report.Invalid })
+}
+
+// NoteOutdated tells of entries that could be taken out.
+func (a *Accepted) NoteOutdated(r *report.Report) {
+	if n := len(slices.DeleteFunc(slices.Clone(a.Findings), func(k Known) bool { return !outdated(k, r) })); n > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("%s of the baseline did not come up again; --update-baseline takes them out.", report.Count(n, "finding")))
+	}
+}
+
+// Update accepts the report's findings and writes the file. It keeps the
+// reasons that were given, and the entries of cases that did not run.
+func (a *Accepted) Update(path string, r *report.Report) error {
+	a.Findings = slices.DeleteFunc(a.Findings, func(k Known) bool { return outdated(k, r) })
+	for i := range r.Cases {
+		if c := &r.Cases[i]; c.Gate == report.Fail {
+			if !a.has(c) {
+				a.Findings = append(a.Findings, Known{Link: c.Link, Call: c.Call, Fault: c.Fault, Verdict: c.Verdict})
+			}
+			c.Accepted, c.Gate = true, report.Pass
+		}
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "# Findings of faultproxy sweep that are known. Give each a reason: ... when you review it.\nformat: %d\naccepted:", acceptedFormat)
+	for _, k := range a.Findings {
+		out.WriteString("\n  - " + conf.Encode(k).Flow())
+	}
+	if len(a.Findings) == 0 {
+		out.WriteString(" []")
+	}
+	r.Finish()
+	return os.WriteFile(path, []byte(out.String()+"\n"), 0o644)
+}

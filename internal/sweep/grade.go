@@ -1,0 +1,216 @@
+package sweep
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// observation is all that one run of the probe showed.
+type observation struct {
+	out      *replay.Output
+	wire     *replay.Wire
+	crossed  []string
+	received map[string]int64 // bytes from each link's upstream
+	logs     string
+	saved    []string // values that the setup or ${random} made
+	died     error
+	stuck    string // how the probe was still broken afterwards
+}
+
+// baseline is what the probe does when nothing fails, or while one fault is held.
+type baseline struct {
+	held           *trial
+	calls          []*call
+	outcome        string
+	stdout, stderr *model
+	logs           *model
+	texts, logged  []string
+}
+
+func newBaseline(runs []*observation, calls []*call, held *trial) *baseline {
+	b := &baseline{held: held, calls: calls, outcome: runs[0].out.Outcome()}
+	var stdout, stderr []string
+	for _, run := range runs {
+		stdout, stderr = append(stdout, run.out.Body), append(stderr, run.out.Stderr)
+		b.texts, b.logged = append(b.texts, run.out.Text()), append(b.logged, run.logs)
+	}
+	b.stdout, b.stderr, b.logs = learn(stdout), learn(stderr), learn(b.logged)
+	return b
+}
+
+// reading is what an output tells its user, set against the baseline.
+type reading struct {
+	failed  bool
+	missing []*template // of the result
+	changed string      // how the result differs, or ""
+	warning string      // the line that warns, or ""
+	news    []string    // lines that a healthy run does not print
+}
+
+func (b *baseline) read(o *replay.Output, echo string) (r reading) {
+	r.failed = !o.Succeeded() && o.Outcome() != b.outcome
+	// An error page that is passed on as if it were the data warns nobody.
+	body, echoed := o.Body, false
+	if echo = strings.TrimSpace(echo); echo != "" && !r.failed && strings.Contains(body, echo) {
+		body, echoed = strings.ReplaceAll(body, echo, ""), true
+	}
+	stdout, stderr := b.stdout.compare(body), b.stderr.compare(o.Stderr)
+	r.news = slices.Concat(stderr.extra, stdout.extra)
+	r.warning = said(alarm, r.news, body+"\n"+o.Stderr, b.texts)
+	for _, line := range stderr.extra {
+		// Standard error is where warnings go, in whatever words or language.
+		if r.warning == "" && len(b.stdout.required) > 0 && len(stderr.missing) == 0 && !routine.MatchString(line) && !b.stderr.familiar(blur(line)) {
+			r.warning = line
+		}
+	}
+	result := stdout
+	if len(b.stdout.required) == 0 {
+		result.missing = stderr.missing // a program that prints nothing else tells its result there
+	}
+	r.missing = result.missing
+	switch odd := slices.IndexFunc(result.extra, func(line string) bool { return !alarm.MatchString(line) }); {
+	case len(result.missing) > 0:
+		r.changed = fmt.Sprintf("%q is missing", report.Shorten(result.missing[0].line, 80))
+	case echoed:
+		r.changed = "the injected body is shown as if it were data"
+	case odd >= 0 && r.warning == "":
+		r.changed = fmt.Sprintf("%q is new", report.Shorten(result.extra[odd], 80))
+	}
+	return r
+}
+
+// finding is a verdict with its evidence.
+type finding struct {
+	verdict  report.Verdict
+	evidence string
+	call     *call // the call that the evidence is about, where that is not the one that was failed
+	reading  reading
+	crash    string
+}
+
+// grade is a pure function of what was observed. The first verdict that fits is given.
+func grade(t *trial, o *observation, others []*call) finding {
+	r := t.base.read(o.out, t.way.echo)
+	found := func(verdict report.Verdict, format string, args ...any) finding {
+		return finding{verdict: verdict, evidence: fmt.Sprintf(format, args...), reading: r}
+	}
+	newLogs := t.base.logs.compare(o.logs).extra
+	if o.out.TimedOut {
+		return found(report.Hung, "no answer: the probe %s", o.out.Error)
+	}
+	if o.died != nil {
+		return found(report.Crashed, "%s", o.died)
+	}
+	if sign := cmp.Or(crashIn(o.out), crashes.FindString(strings.Join(newLogs, "\n"))); sign != "" {
+		f := found(report.Crashed, "it did not handle the failure: %s", strings.TrimSpace(sign))
+		f.crash = sign
+		return f
+	}
+	if o.stuck != "" {
+		return found(report.Stuck, "with the fault cleared, %s", o.stuck)
+	}
+	if c, how := duplicated(slices.Concat(t.base.calls, others), o.wire.Entries); c != nil {
+		f := found(report.Duplicated, "%s %s, with no idempotency key that stayed the same", c, how)
+		f.call = c
+		return f
+	}
+	told := said(t.way.cause.words, r.news, strings.Join(r.news, "\n"), nil)
+	if told != "" && !r.failed && r.warning == "" {
+		// In an output that looks like success, the words must be the program's own, and new.
+		told = said(t.way.cause.words, r.news, o.out.Text(), t.base.texts)
+	}
+	lost, standIn := lostWrite(t, o.wire.Entries, others)
+	if o.out.Succeeded() && r.warning == "" && told == "" && (r.changed != "" || lost != nil) {
+		f := found(report.Silent, "%s and no warning, but %s", o.out.Outcome(), r.changed)
+		if lost != nil {
+			f = found(report.Silent, "%s and no warning, but %s never took effect", o.out.Outcome(), lost)
+		}
+		f.call = lost
+		return f
+	}
+	if how := journal.Storm(t.call.among(o.wire.Entries), max(t.call.mostRepeats, 1)); how != "" {
+		return found(report.Storm, "%s", how)
+	}
+	harmed := r.failed || r.changed != "" || lost != nil
+	if told == "" && (harmed || r.warning != "") {
+		told = said(t.way.cause.words, newLogs, o.logs, t.base.logged)
+	}
+	switch {
+	case told != "":
+		return found(report.Named, "it says: %s", report.Shorten(told, 300))
+	case harmed && (r.failed || o.out.Succeeded()):
+		return found(report.Vague, "%s", vagueness(t.way.cause, r, newLogs))
+	case lost == nil && !standIn && failedForGood(t, o.wire.Entries):
+		return found(report.Unproven, "the call failed for good and the result did not change: it is optional, or the healthy data is empty")
+	}
+	return found(report.Tolerated, "the user got the healthy result")
+}
+
+func vagueness(right *cause, r reading, logs []string) string {
+	lines := slices.Concat(r.news, logs)
+	for _, other := range causes {
+		if line := said(other.words, lines, strings.Join(lines, "\n"), nil); line != "" {
+			return fmt.Sprintf("the cause was %s, but it points to %s: %s", right.name, other.name, report.Shorten(line, 200))
+		}
+	}
+	return "neither the output nor the logs say that the cause was " + right.name
+}
+
+func duplicated(calls []*call, entries []journal.Entry) (_ *call, how string) {
+	for _, c := range calls {
+		if !c.writes || !c.addsUp() {
+			continue
+		}
+		made := c.among(entries)
+		if copies := mostCopies(made); copies > max(c.mostCopies, 1) {
+			return c, fmt.Sprintf("took effect %d times with the same body", copies)
+		}
+		if effects := journal.Effects(made); c.mostEffects > 0 && effects > c.mostEffects {
+			return c, fmt.Sprintf("took effect %d times, against %d when healthy", effects, c.mostEffects)
+		}
+	}
+	return nil, ""
+}
+
+// addsUp reports a write that is not the same done twice as done once.
+func (c *call) addsUp() bool {
+	return c.match.Method == http.MethodPost || c.match.Method == http.MethodPatch
+}
+
+// lostWrite finds a healthy run's write that did not take effect. standIn is
+// whether a call that healthy runs do not make succeeded in the failed one's place.
+func lostWrite(t *trial, entries []journal.Entry, others []*call) (lost *call, standIn bool) {
+	rescued := false
+	for _, other := range others {
+		if slices.ContainsFunc(other.among(entries), func(e journal.Entry) bool { return !e.Failed() }) {
+			standIn, rescued = true, rescued || other.writes
+		}
+	}
+	for _, c := range t.base.calls {
+		// To be told that what one wanted gone is not there is no loss that a client could know of.
+		goneAnyway := c == t.call && c.match != nil && c.match.Method == http.MethodDelete && t.way.cause == notFound
+		if c.writes && !rescued && !goneAnyway && journal.Effects(c.among(entries)) < c.fewestEffects {
+			return c, standIn
+		}
+	}
+	return nil, standIn
+}
+
+// failedForGood reports a read whose last attempt met the fault.
+func failedForGood(t *trial, entries []journal.Entry) bool {
+	own := t.faults()[len(t.faults())-1].Kind
+	if own.Level == toxics.Listener {
+		return true
+	}
+	return !t.call.writes && slices.ContainsFunc(journal.ByTarget(t.call.among(entries)), func(attempts []journal.Entry) bool {
+		return slices.Contains(attempts[len(attempts)-1].Faults, own.Name)
+	})
+}

@@ -1,0 +1,281 @@
+// Package sweep finds the calls that a probe makes, fails each in every way,
+// and grades what the user is then told.
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// healthyRuns is how many runs a baseline is learnt from, after one that warms caches.
+const healthyRuns = 3
+
+// Options configure a sweep.
+type Options struct {
+	Target   *Target
+	Session  *replay.Session
+	Deadline time.Duration
+	Jobs     int // zero is the topology's
+	Strict   bool
+	Reads    []*toxics.Match // POSTs and the like that change nothing
+	Only     []string        // links, calls and faults
+	Shard    *report.Shard
+	Accepted *Accepted
+	EmitDir  string
+	// Rerun is the command line, given the flags that pick one case.
+	Rerun    func(flags ...string) string
+	Terminal *report.Terminal
+}
+
+type sweeper struct {
+	Options
+	protocols map[string]toxics.Protocol
+	entrance  string // the link that an http probe calls itself: to fail it would test nobody's program
+	healthy   *baseline
+	result    *report.Report
+	halted    atomic.Bool
+
+	mu        sync.Mutex
+	fallbacks map[*trial][]*call
+}
+
+// Planned is a case that a sweep would run.
+type Planned struct {
+	Link  string `json:"link"`
+	Call  string `json:"call"`
+	Fault string `json:"fault"`
+}
+
+// Plan learns the probe's calls, and lists the cases without running them.
+func Plan(ctx context.Context, o Options) ([]Planned, error) {
+	s := &sweeper{Options: o}
+	trials, _, err := s.prepare(ctx)
+	planned := []Planned{}
+	for _, t := range trials {
+		planned = append(planned, Planned{t.call.link, t.call.String(), t.name()})
+	}
+	return planned, err
+}
+
+// Run sweeps.
+func Run(ctx context.Context, o Options) (*report.Report, error) {
+	s := &sweeper{Options: o, result: report.New(o.Session.Seed), fallbacks: map[*trial][]*call{}}
+	s.result.Command, s.result.Shard, s.result.Partial = "sweep", o.Shard, len(o.Only) > 0
+	trials, scouts, err := s.prepare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.runAll(ctx, scouts)
+	s.result.Cases = s.runAll(ctx, trials)
+	deeper, err := s.fallbackTrials(ctx, slices.Concat(scouts, trials))
+	if err != nil && ctx.Err() == nil {
+		return nil, err
+	}
+	s.result.Cases = append(s.result.Cases, s.runAll(ctx, deeper)...)
+	if len(s.result.Cases) == 0 && len(scouts) > 0 && ctx.Err() == nil {
+		return nil, s.unknownFilter()
+	}
+	if s.halted.Load() {
+		s.result.Notes = append(s.result.Notes, "The sweep ended early: the probe stayed broken, and there is no service to boot afresh.")
+	}
+	s.result.Interrupted = ctx.Err() != nil
+	s.result.Finish()
+	return s.result, nil
+}
+
+// prepare learns the baseline. Scouts are trials that run unreported, to bring out a fallback that Only names.
+func (s *sweeper) prepare(ctx context.Context) (trials, scouts []*trial, err error) {
+	if s.Jobs > 1 && s.Jobs > s.Target.mostJobs() {
+		return nil, nil, fmt.Errorf("--jobs %d is more than the topology's jobs: %d", s.Jobs, s.Target.mostJobs())
+	}
+	if s.healthy, err = s.learn(ctx, nil); err != nil {
+		return nil, nil, err
+	}
+	all := trialsOf(s.healthy.calls, s.healthy, s.Deadline)
+	if len(all) == 0 {
+		return nil, nil, errors.New("the probe made no call through any link, so there is nothing to fail. Check that the program " +
+			"takes its address from the link's variable, and that no config file, proxy setting or cache comes first")
+	}
+	if trials = s.only(all); len(trials) == 0 {
+		if s.result == nil {
+			return nil, nil, s.unknownFilter()
+		}
+		return nil, slices.DeleteFunc(all, func(t *trial) bool { return t.once || t.way.slow }), nil
+	}
+	if s.Shard != nil {
+		var names []string
+		var ours []*trial
+		for i, t := range trials {
+			if names = append(names, t.call.key()+" "+t.name()); i%s.Shard.Count == s.Shard.Index-1 {
+				ours = append(ours, t)
+			}
+		}
+		s.Shard.Describe(names)
+		trials = ours
+	}
+	return trials, nil, nil
+}
+
+// only keeps the trials that meet one name of each sort given: link, call and fault.
+func (s *sweeper) only(trials []*trial) []*trial {
+	var links, calls, faults []string
+	for _, name := range s.Only {
+		switch _, isLink := s.protocols[name]; {
+		case isLink:
+			links = append(links, name)
+		case slices.Contains(faultNames, strings.TrimSuffix(strings.TrimSuffix(name, " once"), " always")):
+			faults = append(faults, name)
+		default:
+			calls = append(calls, name)
+		}
+	}
+	meets := func(wanted []string, has ...string) bool {
+		return len(wanted) == 0 || slices.ContainsFunc(has, func(name string) bool { return slices.Contains(wanted, name) })
+	}
+	return slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool {
+		_, path, _ := strings.Cut(t.call.String(), " ")
+		return !meets(links, t.call.link) || !meets(calls, t.call.String(), path) || !meets(faults, t.way.name, t.exactName())
+	})
+}
+
+func (s *sweeper) unknownFilter() error {
+	known := slices.Clone(faultNames)
+	for _, c := range s.healthy.calls {
+		known = append(known, c.link, c.String())
+	}
+	for _, name := range s.Only {
+		if !slices.Contains(known, strings.TrimSuffix(strings.TrimSuffix(name, " once"), " always")) {
+			return fmt.Errorf("--only: %w", conf.Unknown("link, call or fault", name, known))
+		}
+	}
+	return errors.New("--only selects no case")
+}
+
+// learn runs the probe several times, healthy or under a fault that brings out a fallback.
+func (s *sweeper) learn(ctx context.Context, held *trial) (base *baseline, err error) {
+	s.Terminal.Status("learning what the probe does")
+	defer s.Terminal.Status("")
+	s.Session.Each(ctx, 1, 1, func(bench *replay.Bench, _ int) {
+		var runs []*observation
+		if runs, err = s.sample(ctx, bench, held); err != nil {
+			return
+		}
+		calls, unsteady := s.callsIn(runs)
+		if base = newBaseline(runs, calls, held); len(unsteady) > 0 && s.result != nil && held == nil {
+			s.result.Notes = append(s.result.Notes, "Not swept, since only some healthy runs made them: "+strings.Join(unsteady, "; "))
+		}
+	})
+	return base, cmp.Or(ctx.Err(), err)
+}
+
+func (s *sweeper) sample(ctx context.Context, bench *replay.Bench, held *trial) (runs []*observation, err error) {
+	c, err := bench.Copy(ctx, s.Target.Topology)
+	if err != nil {
+		return nil, err
+	}
+	prober := s.Target.Prober(c, fmt.Sprint("learn", held != nil))
+	var faults []toxics.Fault
+	if held != nil {
+		faults = held.faults()
+	} else if err := s.survey(c.Network, prober); err != nil {
+		return nil, err
+	}
+	for i := range 1 + healthyRuns {
+		record := report.Case{Verdict: report.Pass}
+		run, err := s.observe(ctx, c, prober, faults, &record)
+		if err != nil {
+			return nil, err
+		}
+		if held == nil {
+			if err := s.checkHealthy(prober, run, &record); err != nil {
+				record.Clean(c.Secrets.Hide)
+				hint := "Check that it works by itself, and that each upstream is running"
+				if i > 0 {
+					hint = "It passed before, so it may not be repeatable; a sweep runs it many times"
+				}
+				return nil, fmt.Errorf("%w. %s.\n%s", err, hint, record.Explain())
+			}
+		}
+		runs = append(runs, run)
+	}
+	return runs[1:], nil
+}
+
+func (s *sweeper) checkHealthy(prober *replay.Prober, run *observation, record *report.Case) error {
+	checks, err := prober.Checks(s.Target.Healthy)
+	if err != nil {
+		return err
+	}
+	if record.Add(checks.JudgeOutput(run.out)...); record.Verdict != report.Pass {
+		return errors.New("the probe fails with no fault injected")
+	}
+	for _, link := range run.crossed {
+		if why := run.wire.Blind(link); why != "" {
+			return fmt.Errorf("%s; if it is not HTTP, give its upstream as host:port", why)
+		}
+	}
+	return nil
+}
+
+// survey notes the links, and says which upstreams will be called before any is.
+func (s *sweeper) survey(network linkLister, prober *replay.Prober) error {
+	links, err := network.Links()
+	if err != nil {
+		return err
+	}
+	action, err := prober.Next(0)
+	if err != nil {
+		return err
+	}
+	s.protocols = map[string]toxics.Protocol{}
+	var upstreams []string
+	for _, l := range links {
+		if s.protocols[l.Name] = l.Protocol; action.HTTP != nil {
+			if target, err := url.Parse(action.HTTP.URL); err == nil && strings.Contains(l.URL+"/", target.Host+"/") {
+				s.entrance = l.Name
+			}
+		}
+		upstreams = append(upstreams, fmt.Sprintf("%s (%s)", cmp.Or(l.Upstream, "a stub"), l.Name))
+	}
+	s.Terminal.Print(report.Printable("Calling " + strings.Join(upstreams, ", ") + " many times; writes will be repeated.\n"))
+	return nil
+}
+
+// fallbackTrials sweeps each call that appeared only under a fault, with the first such fault held.
+func (s *sweeper) fallbackTrials(ctx context.Context, done []*trial) (trials []*trial, err error) {
+	known := map[string]bool{}
+	for _, c := range s.healthy.calls {
+		known[c.key()] = true
+	}
+	isKnown := func(c *call) bool { return known[c.key()] }
+	for _, slow := range []bool{false, true} {
+		for _, t := range done {
+			if t.way.slow != slow || s.halted.Load() || len(slices.DeleteFunc(s.fallbacks[t], isKnown)) == 0 {
+				continue
+			}
+			base, err := s.learn(ctx, t)
+			if err != nil {
+				return nil, err
+			}
+			fresh := slices.DeleteFunc(slices.Clone(base.calls), isKnown)
+			for _, c := range fresh {
+				known[c.key()] = true
+			}
+			trials = append(trials, trialsOf(fresh, base, s.Deadline)...)
+		}
+	}
+	return s.only(trials), nil
+}

@@ -1,0 +1,206 @@
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/topology"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+type linkLister interface{ Links() ([]link.Status, error) }
+
+var faultNames = strings.Fields("401 404 429 500 503 hang drip reset lost-reply refused cut-body html wrong-shape")
+
+// exactName picks this trial and not its twin.
+func (t *trial) exactName() string {
+	if t.once {
+		return t.name()
+	}
+	return t.name() + " always"
+}
+
+// runAll returns the results of the trials that were run, in order.
+func (s *sweeper) runAll(ctx context.Context, trials []*trial) []report.Case {
+	results := make([]report.Case, len(trials))
+	var warm sync.Map // copies on which the probe has run
+	s.Terminal.Expect(len(trials))
+	s.Session.Each(ctx, cmp.Or(s.Jobs, s.Target.Topology.Copies()), len(trials), func(bench *replay.Bench, i int) {
+		if t := trials[i]; !s.halted.Load() {
+			defer s.Terminal.Running(t.call.String() + ": " + t.name())()
+			if result := s.try(ctx, bench, t, &warm); ctx.Err() == nil {
+				results[i] = result
+				s.Terminal.Progress(&result)
+			}
+		}
+	})
+	return slices.DeleteFunc(results, func(c report.Case) bool { return c.Verdict == "" })
+}
+
+func (s *sweeper) try(ctx context.Context, bench *replay.Bench, t *trial, warm *sync.Map) report.Case {
+	result := report.Case{
+		Replay: t.call.key(), Case: t.name(), Link: t.call.link, Call: t.call.String(), Fault: t.name(), Verdict: report.Pass, Started: time.Now(),
+		Rerun: s.Rerun("--only", t.call.link, "--only", t.call.String(), "--only", t.exactName()),
+	}
+	if held := t.base.held; held != nil {
+		result.While = held.call.key() + ": " + held.name()
+	}
+	c, err := bench.Copy(ctx, s.Target.Topology)
+	if err != nil {
+		result.Add(report.Problem{Got: err.Error(), Invalid: true})
+		return result
+	}
+	prober := s.Target.Prober(c, t.call.key()+t.name())
+	// A fresh service has yet to make the calls that it makes only once.
+	if _, ran := warm.LoadOrStore(c, true); !ran && len(c.Services) > 0 {
+		if broken := s.brokenness(ctx, c, prober); broken != "" {
+			err = errors.New("before any fault, " + broken)
+		}
+	}
+	sound := false
+	if err == nil {
+		sound, err = s.judge(ctx, c, prober, t, &result)
+	}
+	if err != nil {
+		result.Add(report.Problem{Got: err.Error(), Invalid: true})
+	}
+	result.Seconds, result.Rerun = time.Since(result.Started).Seconds(), c.Secrets.Hide(result.Rerun)
+	if result.Clean(c.Secrets.Hide); !sound {
+		s.halted.CompareAndSwap(false, len(c.Services) == 0)
+		bench.Discard()
+	}
+	return result
+}
+
+// judge runs one trial, and reports whether the copy is fit for another.
+func (s *sweeper) judge(ctx context.Context, c *topology.Copy, prober *replay.Prober, t *trial, result *report.Case) (sound bool, err error) {
+	o, err := s.observe(ctx, c, prober, t.faults(), result)
+	if err != nil {
+		return false, err
+	}
+	replay.Until(ctx, s.Target.RecoverWithin(), func() bool {
+		o.stuck = s.brokenness(ctx, c, prober)
+		return o.stuck == "" || c.Died() != nil
+	})
+	o.died = c.Died()
+	sound = o.stuck == "" && o.died == nil
+
+	seen, _ := s.callsIn([]*observation{o})
+	others := slices.DeleteFunc(seen, func(other *call) bool {
+		other.mostEffects, other.mostCopies = 0, 0 // nothing is known of it when healthy
+		return slices.ContainsFunc(t.base.calls, func(known *call) bool { return known.covers(other) })
+	})
+	f := grade(t, o, others)
+	if why := o.wire.Blind(t.call.link); why != "" && !f.verdict.IsFinding(false) {
+		return sound, errors.New(why)
+	}
+	if !result.Faults[len(result.Faults)-1].Fired && sound {
+		return sound, errors.New("the fault never fired: this run of the probe did not make the call")
+	}
+	if !t.once && t.base.held == nil && !o.out.TimedOut {
+		s.mu.Lock()
+		s.fallbacks[t] = others
+		s.mu.Unlock()
+	}
+	result.Verdict, result.Evidence, result.Gate = f.verdict, f.evidence, report.Pass
+	result.Look = fmt.Sprintf("%x", sha256.Sum256([]byte(replay.Look(o.out, prober.Vars()))))[:12]
+	if !f.reading.failed && f.reading.changed == "" && len(f.reading.news) == 0 && !o.out.TimedOut {
+		result.Look = report.LooksHealthy
+	}
+	if !f.verdict.IsFinding(s.Strict) {
+		return sound, nil
+	}
+	// A sweep that cannot go on has not shown the rest to be sound, so no baseline excuses it.
+	if result.Accepted = s.Accepted.has(result) && (sound || len(c.Services) > 0); !result.Accepted {
+		result.Gate = report.Fail
+	}
+	if s.EmitDir != "" {
+		result.File, err = s.emit(t, f, o, c.Secrets.Hide)
+	}
+	return sound, err
+}
+
+// covers reports whether other, which was seen in one run, is this call.
+func (c *call) covers(other *call) bool {
+	return c.key() == other.key() || c.link == other.link && c.match != nil && other.match != nil &&
+		c.match.Matches(&toxics.Call{Method: other.match.Method, Target: other.match.Path})
+}
+
+// observe runs the probe once under faults, and puts the evidence into record too.
+func (s *sweeper) observe(ctx context.Context, c *topology.Copy, prober *replay.Prober, faults []toxics.Fault, record *report.Case) (*observation, error) {
+	action, err := prober.Next(s.Deadline)
+	if err != nil {
+		return nil, err
+	}
+	window, err := replay.OpenWindow(c)
+	if err != nil {
+		return nil, err
+	}
+	injection := replay.NewInjection(c.Network)
+	defer injection.Close()
+	if len(faults) > 0 {
+		if err := injection.Add(faults); err != nil {
+			return nil, err
+		}
+	}
+	o, start := &observation{received: map[string]int64{}, saved: slices.Clone(prober.Vars().Tokens)}, time.Now()
+	if o.out, err = action.Do(ctx, c); err != nil {
+		return nil, err
+	}
+	window.Settle(ctx)
+	links, linksErr := c.Network.Links()
+	o.wire, err = window.Wire()
+	crossed, crossedErr := window.Crossed()
+	if err := errors.Join(err, linksErr, crossedErr, injection.Close()); err != nil {
+		return nil, err
+	}
+	var all []string // a link that is taken down is one that the baseline crosses
+	for _, l := range links {
+		all, o.received[l.Name] = append(all, l.Name), l.FromUpstream-window.Link(l.Name).FromUpstream
+	}
+	logs := window.Logs()
+	for _, running := range c.Services {
+		o.logs += logs[running.Name()].String() + "\n"
+	}
+	for _, value := range c.Saved {
+		o.saved = append(o.saved, value.AsText())
+	}
+	o.crossed, record.Faults = crossed, injection.Report(all)
+	record.Steps = []report.Step{{Step: action.String(), Start: start, Seconds: o.out.Elapsed.Seconds(), Outcome: o.out.Outcome(), Output: o.out.Text()}}
+	window.Record(o.wire, record)
+	return o, nil
+}
+
+// brokenness runs the probe with no fault, and says how it is not healthy, or returns "".
+func (s *sweeper) brokenness(ctx context.Context, c *topology.Copy, prober *replay.Prober) string {
+	action, err := prober.Next(s.Deadline)
+	if err != nil {
+		return err.Error()
+	}
+	out, err := action.Do(ctx, c)
+	if err != nil {
+		return err.Error()
+	}
+	checks, err := prober.Checks(s.Target.Healthy)
+	if err != nil {
+		return err.Error()
+	}
+	if problems := checks.JudgeOutput(out); len(problems) > 0 {
+		return fmt.Sprintf("the probe still fails (%s): %s", problems[0], report.Shorten(out.Text(), 300))
+	}
+	// A bare command has no checks but its exit code, so its result is held to what was learnt.
+	if missing := s.healthy.read(out, "").missing; s.Target.command != nil && len(missing) > 0 && len(s.healthy.stdout.required) > 0 {
+		return fmt.Sprintf("%q is still missing", report.Shorten(missing[0].line, 80))
+	}
+	return ""
+}
