@@ -12,9 +12,11 @@ cases:
         expect:
           json:
             $.forwarded_host: harness-tenant.localhost
-            $.forwarded_for: 203.0.113.7, 127.0.0.1
             $.forwarded_proto: http
-            $.real_ip: 127.0.0.1
+          # The caller is on loopback for a link, and on a private network for nginx.
+          matches:
+            - '"forwarded_for":"203\.0\.113\.7, (127|10|172|192)\.[\d.]+"'
+            - '"real_ip":"(127|10|172|192)\.[\d.]+"'
 
   another-org-gets-a-bare-404:
     steps:

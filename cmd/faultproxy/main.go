@@ -81,7 +81,7 @@ func rootCommand() *cli.Command {
 }
 
 func seedFlag() cli.Flag {
-	return &cli.Int64Flag{Name: "seed", Usage: "make the same random choices as the run that printed this `NUMBER`", DefaultText: "random", Config: cli.IntegerConfig{Base: 10}}
+	return &cli.Int64Flag{Name: "seed", Usage: "make the same random choices as the run that printed this `NUMBER`", DefaultText: "random", Sources: cli.EnvVars("FAULTPROXY_SEED"), Config: cli.IntegerConfig{Base: 10}}
 }
 
 func seedOf(cmd *cli.Command) uint64 {

@@ -21,7 +21,8 @@ func serveCommand() *cli.Command {
 			&cli.StringFlag{Name: "host", Value: "127.0.0.1", Usage: "the API's `HOST`; beyond loopback it needs a token or --no-auth"},
 			&cli.StringFlag{Name: "port", Value: "8474", Usage: "the API's `PORT`; 0 picks a free one"},
 			&cli.StringFlag{Name: "config", Usage: "a faultproxy.yaml to boot, or Toxiproxy's JSON `FILE`", TakesFile: true},
-			&cli.StringFlag{Name: "variant", Usage: "boot the variant with this `NAME`"},
+			&cli.StringFlag{Name: "variant", Usage: "boot the variant with this `NAME`", Sources: cli.EnvVars("FAULTPROXY_VARIANT")},
+			&cli.BoolFlag{Name: "links-only", Usage: "inside a compose stack: open its topology's links, and start nothing"},
 			seedFlag(),
 			&cli.BoolFlag{Name: "no-auth", Usage: "listen beyond loopback with no token"},
 			&cli.StringSliceFlag{Name: "allow-host", Usage: "with no token, also answer to this DNS `NAME`"},
@@ -47,7 +48,7 @@ func serveCommand() *cli.Command {
 					ProxyMetrics: cmd.Bool("proxy-metrics"), RuntimeMetrics: cmd.Bool("runtime-metrics"),
 				},
 				Port: cmd.String("port"), Config: cmd.String("config"), Variant: cmd.String("variant"),
-				Seed: seedOf(cmd), NoAuth: cmd.Bool("no-auth"), Out: os.Stdout,
+				Seed: seedOf(cmd), NoAuth: cmd.Bool("no-auth"), LinksOnly: cmd.Bool("links-only"), Out: os.Stdout,
 			})
 		},
 	}

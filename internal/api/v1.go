@@ -88,7 +88,7 @@ func readNode(r *http.Request) (*conf.Node, error) {
 
 func invalid(err error) error { return refuse(http.StatusBadRequest, "%s", err) }
 
-var linkName = regexp.MustCompile(`^\PC{1,255}$`)
+var linkName = regexp.MustCompile(`^\P{Cc}{1,255}$`)
 
 func checkLinkName(name string) error {
 	if !linkName.MatchString(name) {

@@ -169,7 +169,7 @@ func (l *Loader) topologyOf(own *conf.Node) (top *topology.Topology, err error) 
 	if path == "" {
 		path = topology.Nearest(filepath.Dir(own.Pos.File))
 	}
-	if whole, _ := own.Split("services", "links", "extends"); len(whole.Pairs) > 0 || path == "" {
+	if whole, _ := own.Split("services", "links", "extends", "compose"); len(whole.Pairs) > 0 || path == "" {
 		top, err = topology.New(own, l.context())
 	} else if top, err = l.LoadTopology(path); err != nil || len(own.Pairs) == 0 {
 		return top, err

@@ -51,7 +51,7 @@ func (g generator) deferred(key string) *schema {
 	faults := func() *schema { return either(scalar(), of[toxics.Fault](g)()) }
 	switch key {
 	case "services":
-		return mapOf(of[topology.ServiceSpec](g)())
+		return mapOf(either(of[topology.ServiceSpec](g)(), of[topology.ContainerSpec](g)()))
 	case "links":
 		return mapOf(of[link.Config](g)())
 	case "variants":

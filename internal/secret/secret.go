@@ -19,7 +19,7 @@ const Mask = "***"
 var (
 	secretWord = regexp.MustCompile(`(?i)token|secret|passw|passphrase|credential|authoriz|cookie|signature|api_?key|jwt|sessid|` +
 		`(^|[^a-z])(key|auth|pass|pwd|sig|session|sessionid|sid|otp|code|dsn|salt)($|[^a-z])|[a-z](?-i:Key)$`)
-	plainWord   = regexp.MustCompile(`(?i)idempoten|websocket|^access-control-|(status|error|exit|country|zip|postal|language)[_-]?code|[_-](file|path|dir|url|ttl|timeout|mode|enabled|header|name)$`)
+	plainWord   = regexp.MustCompile(`(?i)^(old)?pwd$|_sock$|^xdg_|idempoten|websocket|^access-control-|(status|error|exit|country|zip|postal|language)[_-]?code|[_-](file|path|dir|url|ttl|timeout|mode|enabled|header|name)$`)
 	urlPassword = regexp.MustCompile(`(://[^/\s:@"']*:)([^/\s"']+)@`)
 	urlToken    = regexp.MustCompile(`(https?://)([^/\s:@"']{16,})@`)
 	parameter   = regexp.MustCompile(`([?&;#])([^=&#?;\s"']+)=([^&#\s"']*)`)

@@ -35,7 +35,9 @@ type Options struct {
 	Variant string
 	Seed    uint64
 	NoAuth  bool
-	Out     io.Writer
+	// LinksOnly opens the links of a compose topology from inside its stack.
+	LinksOnly bool
+	Out       io.Writer
 }
 
 // NewLog returns a logger for one of the levels that LOG_LEVEL takes in Toxiproxy.
@@ -120,10 +122,18 @@ func (o *Options) load(ctx context.Context, supervisor *service.Supervisor) (pro
 		return proxies, nil, err
 	}
 	top, err := (&replay.Loader{Env: service.Snapshot()}).LoadTopology(o.Config)
-	if err == nil && o.Variant != "" {
-		top, err = top.Variant(o.Variant)
+	for variant := range strings.FieldsFuncSeq(o.Variant, func(r rune) bool { return r == '+' }) {
+		if err == nil {
+			top, err = top.Variant(variant)
+		}
 	}
-	if err == nil {
+	switch {
+	case err != nil:
+	case o.LinksOnly:
+		booted, err = top.OpenLinks(o.Seed)
+	case top.Compose != nil:
+		err = errors.New("a compose stack has its own server: start it with docker compose up, and give that server --links-only")
+	default:
 		booted, err = (&replay.Session{Supervisor: supervisor, Seed: o.Seed}).Boot(ctx, top)
 	}
 	return nil, booted, err
@@ -133,7 +143,9 @@ func (o *Options) load(ctx context.Context, supervisor *service.Supervisor) (pro
 func (o *Options) adopt(c *topology.Copy) (err error) {
 	o.Hub, o.Hide, o.Profiles = c.Hub, c.Secrets.Hide, map[string][]toxics.Fault{}
 	for _, name := range c.Topology.Profiles.Keys() {
-		if o.Profiles[name], _, err = c.Faults(c.Vars(name).Decoder(), conf.String(name)); err != nil {
+		if o.Profiles[name], _, err = c.Faults(c.Vars(name).Decoder(), conf.String(name)); err != nil && o.LinksOnly {
+			delete(o.Profiles, name) // it needs a value that the setup saves
+		} else if err != nil {
 			return err
 		}
 	}
@@ -144,7 +156,7 @@ func (o *Options) adopt(c *topology.Copy) (err error) {
 		}
 	}
 	o.Topology = func() apiclient.Topology {
-		described := apiclient.Topology{Services: []apiclient.Service{}, Uses: c.Uses(), Values: values, Seeded: c.Topology.Setup != nil}
+		described := apiclient.Topology{Services: []apiclient.Service{}, Uses: c.Uses(), Values: values, Seeded: c.Topology.Setup != nil && !o.LinksOnly}
 		for _, s := range c.Services {
 			described.Services = append(described.Services, apiclient.Service{Name: s.Name(), Addr: c.Addr(s.Name()), Running: s.Died() == nil})
 		}

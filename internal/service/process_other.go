@@ -26,6 +26,7 @@ type watchdog struct{}
 
 func startWatchdog(_, _ string) (*watchdog, error) { return &watchdog{}, nil }
 
-func (*watchdog) watch(int)  {}
-func (*watchdog) forget(int) {}
-func (*watchdog) close()     {}
+func (*watchdog) watch(int)           {}
+func (*watchdog) forget(int)          {}
+func (*watchdog) watchProject(string) {}
+func (*watchdog) close()              {}

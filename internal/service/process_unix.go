@@ -28,11 +28,13 @@ func exitOf(state *os.ProcessState) Exit {
 // watchdogScript keeps a list of process groups until its input ends, which
 // happens however this process dies. It then kills them, and on Linux also
 // whatever left its group but still has the run's token in its environment.
+// Last it removes what is left of the run's compose projects.
 const watchdogScript = `
 trap '' INT TERM HUP
-groups=' '
+groups=' ' projects=
 while read -r op id; do
 	case $op in
+	project) projects="$projects $id" ;;
 	+) groups="$groups$id " ;;
 	-) groups="${groups%% $id *} ${groups#* $id }" ;;
 	esac
@@ -41,6 +43,12 @@ for id in $groups; do kill -s KILL -- "-$id"; done
 for file in $(grep -lF "$1" /proc/[0-9]*/environ); do
 	file=${file%/environ}
 	kill -s KILL "${file#/proc/}"
+done
+for project in $projects; do
+	label=label=com.docker.compose.project=$project
+	for id in $(docker ps -aq -f "$label"); do docker rm -fv "$id"; done
+	for id in $(docker network ls -q -f "$label"); do docker network rm "$id"; done
+	for id in $(docker volume ls -q -f "$label"); do docker volume rm "$id"; done
 done
 rm -rf "$2"
 `
@@ -53,7 +61,7 @@ type watchdog struct {
 
 func startWatchdog(token, dir string) (*watchdog, error) {
 	cmd := exec.Command("/bin/sh", "-c", watchdogScript, "faultproxy-watchdog", token, dir)
-	cmd.Env, cmd.SysProcAttr = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}, ownGroup()
+	cmd.Env, cmd.SysProcAttr = append(os.Environ(), "FAULTPROXY_RUN=", "PATH="+os.Getenv("PATH")+":/usr/bin:/bin"), ownGroup()
 	input, err := cmd.StdinPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -66,6 +74,8 @@ func startWatchdog(token, dir string) (*watchdog, error) {
 
 func (w *watchdog) watch(group int)  { fmt.Fprintln(w.input, "+", group) }
 func (w *watchdog) forget(group int) { fmt.Fprintln(w.input, "-", group) }
+
+func (w *watchdog) watchProject(name string) { fmt.Fprintln(w.input, "project", name) }
 
 func (w *watchdog) close() {
 	_ = w.input.Close()

@@ -71,6 +71,9 @@ const alreadyLogged = -1
 
 // await returns once every part of the service's readiness check has held.
 func (s *Service) await(ctx context.Context, logMark int64) error {
+	if err := s.instance.healthy(ctx); err != nil {
+		return err
+	}
 	r := s.spec.Ready
 	if request := readyRequest.FindStringSubmatch(r.HTTP); request != nil {
 		url := request[2]

@@ -25,6 +25,8 @@ type instance interface {
 	pids(ctx context.Context) []int
 	// signal carries out kill, stop, pause or resume, and waits for the effect.
 	signal(ctx context.Context, action Action) error
+	// healthy returns once it passes any check of its own.
+	healthy(ctx context.Context) error
 	// release ends it for good.
 	release(paused bool)
 }
@@ -114,6 +116,8 @@ func (s *Service) Close() {
 }
 
 func (p *process) done() <-chan struct{} { return p.exited }
+
+func (*process) healthy(context.Context) error { return nil }
 
 func (p *process) ended() (Exit, bool) {
 	// A process's sockets close a moment before its exit is reported, so a client learns of it first.

@@ -40,6 +40,10 @@ type Copy struct {
 	resolving []string
 	claims    []io.Closer
 
+	stack      *service.Stack
+	containers map[string]ContainerSpec
+	outside    bool // the addresses are those that a stack publishes
+
 	tmpMu sync.Mutex
 	tmp   string
 }
@@ -48,7 +52,7 @@ func newCopy(t *Topology, supervisor *service.Supervisor, seed uint64) *Copy {
 	return &Copy{
 		Topology: t, Supervisor: supervisor, Secrets: new(secret.Set), Saved: map[string]*conf.Node{}, seed: seed,
 		builds: map[string]string{}, specs: map[string]service.Spec{}, protocols: map[string]toxics.Protocol{},
-		endpoints: map[string]endpoint{}, uses: map[string][]string{},
+		endpoints: map[string]endpoint{}, uses: map[string][]string{}, containers: map[string]ContainerSpec{},
 	}
 }
 
@@ -62,9 +66,11 @@ func (t *Topology) Boot(ctx context.Context, supervisor *service.Supervisor, see
 		}
 		return c, c.resolve()
 	}
-	c.Hub = link.NewHub(seed, journal.New(journal.DefaultSize))
-	c.Network = c.Hub
-	if err := c.boot(ctx); err != nil {
+	boot := c.boot
+	if t.Compose != nil {
+		boot = c.bootStack
+	}
+	if err := boot(ctx); err != nil {
 		c.Close()
 		return nil, errors.New(c.Secrets.Hide(err.Error()))
 	}
@@ -72,6 +78,8 @@ func (t *Topology) Boot(ctx context.Context, supervisor *service.Supervisor, see
 }
 
 func (c *Copy) boot(ctx context.Context) error {
+	c.Hub = link.NewHub(c.seed, journal.New(journal.DefaultSize))
+	c.Network = c.Hub
 	if err := c.build(ctx); err != nil {
 		return err
 	}
@@ -208,6 +216,9 @@ func (c *Copy) Environ(v Variables) []string {
 func (c *Copy) tempDir() (dir string, err error) {
 	c.tmpMu.Lock()
 	defer c.tmpMu.Unlock()
+	if c.Topology.Compose != nil && len(c.resolving) > 0 {
+		return "", errors.New("${tmp} is a folder of this machine, which a container cannot see; unset this with null")
+	}
 	if c.Supervisor == nil {
 		return "/tmp", nil
 	}
@@ -235,7 +246,9 @@ func (c *Copy) Close() {
 	for _, s := range c.Services {
 		closing.Go(s.Close)
 	}
-	closing.Wait()
+	if closing.Wait(); c.stack != nil {
+		c.stack.Down()
+	}
 	for _, claim := range c.claims {
 		_ = claim.Close()
 	}

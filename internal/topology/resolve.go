@@ -3,6 +3,7 @@ package topology
 import (
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
@@ -17,6 +18,13 @@ func (c *Copy) resolve() error {
 	if server := c.Topology.Server; server != nil {
 		c.attach(server)
 		return nil
+	}
+	if c.Topology.Compose != nil {
+		_, err := c.resolveInside()
+		if err == nil {
+			_, _, err = c.composeSettings()
+		}
+		return err
 	}
 	if c.Supervisor == nil {
 		if err := c.build(context.Background()); err != nil {
@@ -93,8 +101,13 @@ func (c *Copy) endpoint(name string) (e endpoint, err error) {
 	if server := c.Topology.Server; server != nil {
 		return e, server.lacks(name)
 	}
+	if c.outside {
+		return e, fmt.Errorf("%s is not published, so this machine cannot reach it; publish its port on 127.0.0.1, or give a service a via", name)
+	}
 	if node := c.Topology.Links.Get(name); node != nil {
 		e, err = c.openLink(name, node)
+	} else if c.Topology.Compose != nil {
+		e, err = c.containerEndpoint(name)
 	} else {
 		e, err = c.reservePort(c.Topology.Services.Get(name).Get("port"))
 	}
@@ -153,6 +166,13 @@ func (c *Copy) openLink(name string, node *conf.Node) (endpoint, error) {
 			return endpoint{}, node.Pos.Errorf("link %s: %w", name, err)
 		}
 		addr = link.Dialable(status.Listen)
+	}
+	if compose := c.Topology.Compose; compose != nil {
+		host, port, _ := net.SplitHostPort(string(config.Listen))
+		if !config.Listen.Fixed() || net.ParseIP(host).IsLoopback() {
+			return endpoint{}, node.Pos.Errorf(`link %s needs a port that other containers can reach, as in listen: ":9001"`, name)
+		}
+		addr = net.JoinHostPort(compose.server(), port)
 	}
 	c.Secrets.Learn("", config.URL(addr))
 	return endpoint{config.URL(addr), addr}, nil

@@ -21,6 +21,7 @@ type File struct {
 	Extends  string     `key:"extends" doc:"A topology file that this one changes: maps merge deeply, null unsets"`
 	Jobs     *int       `key:"jobs" doc:"How many copies may run at once; the default is 1"`
 	Inherit  []string   `key:"inherit" doc:"Variables of the caller's that every service and run step gets"`
+	Compose  *Compose   `key:"compose" doc:"Makes the services the containers of a compose stack"`
 	Services *conf.Node `key:"services" doc:"The programs to start, by name"`
 	Links    *conf.Node `key:"links" doc:"The links to open, by name"`
 	Profiles *conf.Node `key:"profiles" doc:"Named lists of faults"`

@@ -1,0 +1,270 @@
+package topology
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/apiclient"
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/service"
+)
+
+// Compose makes a topology's services the containers of a compose stack, and
+// its links those of the stack's `faultproxy serve --links-only`.
+type Compose struct {
+	Pos     conf.Pos
+	Files   *conf.Node `key:"file,short,required" doc:"The compose file, or a list of it and its overrides"`
+	Server  string     `key:"server" doc:"The service that runs faultproxy serve; the default is faultproxy"`
+	APIPort int        `key:"api_port" doc:"Its API's port inside the container; the default is 8474"`
+	Env     *conf.Node `key:"env" doc:"Variables for the compose files' own ${...}; ${port} is a free port"`
+}
+
+func (c *Compose) server() string { return cmp.Or(c.Server, "faultproxy") }
+
+// ContainerSpec is the keys of a service in a topology with compose.
+type ContainerSpec struct {
+	Env       Env               `key:"env" doc:"Variables to lay over those of the compose file"`
+	BuildArgs map[string]string `key:"build_args" doc:"Build arguments to lay over those of the compose file"`
+	Port      int               `key:"port" doc:"The port that it listens on inside its container"`
+	Via       string            `key:"via" doc:"The link by which steps on the host reach it, if its port is not published"`
+	Ready     service.Ready     `key:"ready" doc:"How to tell that it has started, beyond its own health check"`
+}
+
+// Validate implements conf.Validator.
+func (s *ContainerSpec) Validate() error {
+	if s.Ready.NeedsPort() || s.Ready.Run != nil {
+		return errors.New("a container is ready by its own health check, or by ready: {log: TEXT}; unset this with ready: null")
+	}
+	return nil
+}
+
+// resolveInside gives links and services the addresses that containers know them by.
+func (c *Copy) resolveInside() (overrides map[string]service.Override, err error) {
+	t := c.Topology
+	if t.Copies() > 1 {
+		return nil, t.Compose.Pos.Errorf("a compose stack runs as one copy; set jobs: 1")
+	}
+	for _, name := range t.Links.Keys() {
+		if _, err := c.endpoint(name); err != nil {
+			return nil, err
+		}
+	}
+	overrides = map[string]service.Override{}
+	for i, name := range t.Services.Keys() {
+		p := t.Services.Pairs[i]
+		if own, _ := p.Value.Split("run", "build"); len(own.Pairs) > 0 {
+			return nil, own.Pairs[0].Key.Pos.Errorf("%s is a container here, so it has no %s; unset it with null, and use env or build_args", name, own.Pairs[0].Key.Text)
+		}
+		var spec ContainerSpec
+		if err := c.decodeAs(name, p.Value, &spec); err != nil {
+			return nil, err
+		}
+		if _, err := c.Protocol(spec.Via); spec.Via != "" && err != nil {
+			return nil, p.Value.Get("via").Pos.Wrap(err)
+		}
+		override := service.Override{Environment: t.unsetByVariants(name)}
+		for variable, value := range spec.Env {
+			override.Environment[variable] = &value
+			c.Secrets.Learn(variable, value)
+		}
+		if spec.BuildArgs != nil {
+			override.Build = &service.BuildOverride{Args: spec.BuildArgs}
+		}
+		overrides[name], c.specs[name], c.containers[name] = override, service.Spec{Name: name, Ready: spec.Ready}, spec
+	}
+	return overrides, nil
+}
+
+func (t *Topology) unsetByVariants(name string) map[string]*string {
+	unset := map[string]*string{}
+	for _, variant := range t.Variants {
+		env := t.File.Variants.Get(variant).Get("services").Get(name).Get("env")
+		for _, variable := range env.Keys() {
+			if env.Get(variable).Kind == conf.Null {
+				unset[variable] = nil
+			}
+		}
+	}
+	return unset
+}
+
+func (c *Copy) containerEndpoint(name string) (endpoint, error) {
+	node, port := c.Topology.Services.Get(name).Get("port"), 0
+	if node == nil {
+		return endpoint{}, fmt.Errorf("service %s needs a port: the one that it listens on inside its container", name)
+	}
+	err := conf.Decoder{Lookup: c.Topology.lookupEnv}.Decode(node, &port)
+	addr := net.JoinHostPort(name, strconv.Itoa(port))
+	return endpoint{"http://" + addr, addr}, err
+}
+
+// OpenLinks opens a topology's links and starts nothing, as the server inside its compose stack does.
+func (t *Topology) OpenLinks(seed uint64) (*Copy, error) {
+	if t.Compose == nil {
+		return nil, errors.New("only a topology with compose has links that stand without its services")
+	}
+	c := newCopy(t, nil, seed)
+	c.Hub = link.NewHub(seed, journal.New(journal.DefaultSize))
+	c.Network = c.Hub
+	if _, err := c.resolveInside(); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// composeSettings decodes the compose files' paths, and the variables for them.
+func (c *Copy) composeSettings() (files []string, env Env, err error) {
+	compose := c.Topology.Compose
+	vars := c.Vars("compose").Decoder()
+	d := conf.Decoder{Lookup: func(name string) (*conf.Node, error) {
+		if name != "port" {
+			return vars.Lookup(name)
+		}
+		e, err := c.reservePort(nil)
+		return e.field("port"), err
+	}}
+	for _, node := range compose.Files.Each() {
+		file, err := d.Text(node)
+		if err != nil {
+			return nil, nil, err
+		}
+		if !filepath.IsAbs(file) {
+			file, _ = filepath.Abs(filepath.Join(filepath.Dir(node.Pos.File), file))
+		}
+		files = append(files, file)
+	}
+	if compose.Env != nil {
+		err = d.Decode(compose.Env, &env)
+	}
+	return files, env, err
+}
+
+// bootStack brings the stack up, and leaves the copy with the addresses that this machine knows it by.
+func (c *Copy) bootStack(ctx context.Context) error {
+	compose := c.Topology.Compose
+	overrides, err := c.resolveInside()
+	if err != nil {
+		return err
+	}
+	files, own, err := c.composeSettings()
+	if err != nil {
+		return err
+	}
+	if err := c.learnSecrets(files); err != nil {
+		return compose.Pos.Wrap(err)
+	}
+	env := maps.Clone(c.Topology.Env)
+	for _, override := range overrides {
+		for variable, value := range override.Environment {
+			if value == nil {
+				delete(env, variable) // or compose would pass the caller's on
+			}
+		}
+	}
+	server := overrides[compose.server()]
+	server.Environment = map[string]*string{"FAULTPROXY_SEED": new(fmt.Sprint(int64(c.seed))), "FAULTPROXY_VARIANT": new(c.Topology.VariantName())}
+	maps.Copy(server.Environment, overrides[compose.server()].Environment)
+	overrides[compose.server()] = server
+	if c.stack, err = c.Supervisor.NewStack(ctx, files, env.With(own), overrides); err != nil {
+		return err
+	}
+	if err := c.stack.Up(ctx); err != nil {
+		return compose.Pos.Wrap(err)
+	}
+	for _, name := range c.Topology.Services.Keys() {
+		s, err := c.stack.NewService(c.specs[name])
+		if err != nil {
+			return err
+		}
+		c.Services = append(c.Services, s)
+		if err := s.Start(ctx); err != nil {
+			return err
+		}
+	}
+	return compose.Pos.Wrap(c.resolveOutside(ctx))
+}
+
+// learnSecrets notes the credentials that the compose files give to containers.
+func (c *Copy) learnSecrets(files []string) error {
+	for _, file := range files {
+		node, err := conf.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		for _, name := range node.Get("services").Keys() {
+			environment := node.Get("services").Get(name).Get("environment")
+			for _, variable := range environment.Keys() {
+				c.Secrets.Learn(variable, environment.Get(variable).Text)
+			}
+			for _, item := range environment.Each() {
+				variable, value, _ := strings.Cut(item.Text, "=")
+				c.Secrets.Learn(variable, value)
+			}
+		}
+	}
+	for variable, value := range c.Topology.Env {
+		c.Secrets.Learn(variable, value)
+	}
+	return nil
+}
+
+// resolveOutside swaps each address for its published one. What is not published has none.
+func (c *Copy) resolveOutside(ctx context.Context) error {
+	compose := c.Topology.Compose
+	published, err := c.stack.Published(ctx, compose.server())
+	if err != nil {
+		return err
+	}
+	api := published[strconv.Itoa(cmp.Or(compose.APIPort, 8474))]
+	if api == "" {
+		return cmp.Or(c.stack.Casualties(ctx), fmt.Errorf(`service %s must publish its API, as in ports: ["127.0.0.1::8474"]`, compose.server()))
+	}
+	client, err := apiclient.New(link.Dialable(api), c.Topology.Env["FAULTPROXY_TOKEN"])
+	if err != nil {
+		return err
+	}
+	c.Network = client
+	var links []link.Status
+	for attempt := 0; ; attempt++ { // nothing may have made compose wait for the server
+		if links, err = client.Links(); err == nil {
+			break
+		} else if attempt == 100 || ctx.Err() != nil {
+			return errors.Join(c.stack.Casualties(ctx), err)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	inside := c.endpoints
+	c.endpoints, c.outside = map[string]endpoint{}, true
+	swap := func(name, addr string) {
+		if addr != "" {
+			c.endpoints[name] = endpoint{strings.Replace(inside[name].url, inside[name].addr, link.Dialable(addr), 1), link.Dialable(addr)}
+		}
+	}
+	for _, name := range c.Topology.Links.Keys() {
+		if !slices.ContainsFunc(links, func(l link.Status) bool { return l.Name == name }) {
+			return fmt.Errorf("service %s has no link %s; it must run serve --links-only on this topology", compose.server(), name)
+		}
+		swap(name, published[inside[name].field("port").Text])
+	}
+	for name, spec := range c.containers {
+		ports, err := c.stack.Published(ctx, name)
+		if err != nil {
+			return err
+		}
+		inside[name], _ = c.containerEndpoint(name)
+		swap(name, cmp.Or(c.endpoints[spec.Via].addr, ports[strconv.Itoa(spec.Port)]))
+	}
+	return nil
+}
