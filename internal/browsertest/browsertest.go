@@ -4,8 +4,6 @@ package browsertest
 import (
 	"context"
 	"net/url"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -13,6 +11,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
+
+	"github.com/faultproxy/faultproxy/internal/testservers"
 )
 
 // Page is a tab in a browser of its own, which closes when the test ends.
@@ -25,7 +25,7 @@ type Page struct {
 func Open(t testing.TB, address string) *Page {
 	t.Helper()
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
-		chromedp.ExecPath(findBrowser(t)),
+		chromedp.ExecPath(testservers.Program(t, "chromium", "chromium-browser", "google-chrome")),
 		chromedp.NoSandbox, // the sandbox refuses to run as root, as in most containers
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"),
 		chromedp.Flag("no-proxy-server", true),
@@ -62,19 +62,4 @@ func Eval[T any](p *Page, expression string) T {
 	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](expression))
 	require.NoError(p.t, err, expression)
 	return value
-}
-
-func findBrowser(t testing.TB) string {
-	t.Helper()
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	const reason = "this test needs chromium, chromium-browser or google-chrome on PATH"
-	if os.Getenv("FAULTPROXY_NO_SKIP") != "" {
-		t.Fatal(reason + ", and FAULTPROXY_NO_SKIP is set")
-	}
-	t.Skip(reason)
-	return ""
 }
