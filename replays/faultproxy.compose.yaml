@@ -45,6 +45,7 @@ links:
   cache: {listen: ":6379", upstream: "${redis.addr}"}
 
 variants:
+  storage: {services: null, links: null} # this stack always has them
   stale-image:
     services: {tenant: {build: null, build_args: {GIT_SHA: an-older-commit}}}
   bare-edge:

@@ -24,14 +24,19 @@ services:
       CANVAS_PROXY_URL: ${canvas.url}
       PEERS_DEADLINE: ${env.PEERS_DEADLINE:-1s}
       UPSTREAM_DEADLINE: 2s
+      STORAGE_DEADLINE: 2s
       RETRY_WAIT: 40ms
     ready: GET /health
     production:
       env_file: production.env
       deliberate:
         HOST: the harness keeps to the default, loopback
+        DATA_DIR: a folder is the store, so that only Go is needed; the storage variant has the servers
+        DATABASE_URL: set by the storage variant
+        REDIS_URL: set by the storage variant
         PEERS_DEADLINE: shortened, so that a hang takes a second
         UPSTREAM_DEADLINE: shortened likewise
+        STORAGE_DEADLINE: shortened likewise
         RETRY_WAIT: shortened likewise
 
 links:
@@ -77,6 +82,23 @@ variants:
     setup: null # nobody can seed it
   real-deadline:
     services: {tenant: {env: {PEERS_DEADLINE: null}}}
+  storage: # needs PostgreSQL and Redis installed
+    services:
+      postgres:
+        run: ../internal/testservers/postgres.sh ${tmp}/postgres ${postgres.port}
+        env: {PGUSER: tenant, PGPASSWORD: harness-db-password}
+        ready: {log: ready to accept connections}
+      redis:
+        run: redis-server --bind 127.0.0.1 --port ${redis.port} --dir ${tmp} --save ""
+        ready: {log: Ready to accept connections}
+      tenant:
+        env:
+          DATA_DIR: null
+          DATABASE_URL: postgres://tenant:harness-db-password@${db.addr}/postgres?sslmode=disable
+          REDIS_URL: redis://${cache.addr}
+    links:
+      db: {upstream: "${postgres.addr}"}
+      cache: {upstream: "${redis.addr}"}
 
   # Bugs, which replays name in `fails_on`.
   swallow-errors:
@@ -125,6 +147,12 @@ variants:
     services: {tenant: {env: {TENANT_BUG: wipe-on-start}}}
   drop-baggage:
     services: {tenant: {env: {TENANT_BUG: drop-baggage}}}
+  empty-on-db-error:
+    services: {tenant: {env: {TENANT_BUG: empty-on-db-error}}}
+  write-twice:
+    services: {tenant: {env: {TENANT_BUG: write-twice}}}
+  silent-cache:
+    services: {tenant: {env: {TENANT_BUG: silent-cache}}}
   stale-image:
     services:
       tenant:

@@ -39,13 +39,16 @@ const (
 	writeBehind      bug = "write-behind"
 	wipeOnStart      bug = "wipe-on-start"
 	dropBaggage      bug = "drop-baggage"
+	emptyOnDBError   bug = "empty-on-db-error"
+	writeTwice       bug = "write-twice"
+	silentCache      bug = "silent-cache"
 )
 
 var bugs = []bug{
 	swallowErrors, laxShape, genericError, noDeadline, retry404, retryStorm,
 	ignoreRetryAfter, noIdempotencyKey, lostRegistration, guardOff, exposeAdmin, leakCredentials,
 	openWithoutToken, unguardedFiles, tokenPrefix, wrappedListing, renamedField, textMode,
-	skipUnknownField, blameTheCaller, writeBehind, wipeOnStart, dropBaggage,
+	skipUnknownField, blameTheCaller, writeBehind, wipeOnStart, dropBaggage, emptyOnDBError, writeTwice, silentCache,
 }
 
 func parseBug(name string) (bug, error) {
@@ -94,6 +97,15 @@ func (b bug) leaksCredentials() bool        { return b == leakCredentials }
 func (b bug) skipsUnknownFields() bool      { return b == skipUnknownField }
 func (b bug) wipesOnStart() bool            { return b == wipeOnStart }
 func (b bug) dropsBaggage() bool            { return b == dropBaggage }
+func (b bug) hidesCacheFailures() bool      { return b == silentCache }
+
+// idOnRetry is the id under which a workspace is inserted again.
+func (b bug) idOnRetry(id string) string {
+	if b == writeTwice {
+		return newID()
+	}
+	return id
+}
 
 // admits reports whether a request gets in without the token check.
 func (b bug) admits(r *http.Request, token string) bool {
@@ -128,9 +140,29 @@ func (b bug) store(s store) store {
 		return textStore{s}
 	case writeBehind:
 		return &unflushedStore{store: s}
+	case emptyOnDBError:
+		return forgivingStore{s}
 	default:
 		return s
 	}
+}
+
+// A forgivingStore lists nothing when its dependency fails.
+type forgivingStore struct{ store }
+
+func (s forgivingStore) Workspaces(ctx context.Context) ([]workspace, error) {
+	return emptyOnError(s.store.Workspaces(ctx))
+}
+
+func (s forgivingStore) Files(ctx context.Context, id string) ([]fileInfo, error) {
+	return emptyOnError(s.store.Files(ctx, id))
+}
+
+func emptyOnError[T any](list []T, err error) ([]T, error) {
+	if err != nil && storeFailure(err).Dependency != "" {
+		return nil, nil
+	}
+	return list, err
 }
 
 // A textStore changes line ends.

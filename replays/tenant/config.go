@@ -7,6 +7,9 @@ import (
 	"net"
 	"net/url"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/redis/go-redis/v9"
 )
 
 type config struct {
@@ -15,10 +18,13 @@ type config struct {
 	orgID      string
 	adminToken string
 	cpURL      *url.URL
-	canvasURL  *url.URL // nil when there is no canvas
+	canvasURL  *url.URL        // nil when there is no canvas
+	database   *pgxpool.Config // nil when the store is dataDir
+	redis      *redis.Options  // nil when there is no cache
 
 	peersDeadline    time.Duration // a whole peer lookup, retries included
 	upstreamDeadline time.Duration // a whole registration or proxied request
+	storageDeadline  time.Duration // one operation on the database or the cache
 	retryWait        time.Duration // before the first retry; doubles after that
 
 	bug bug
@@ -39,6 +45,9 @@ func loadConfig(getenv func(string) string) (config, error) {
 		adminToken:       getenv("ADMIN_TOKEN"),
 		cpURL:            env.url("CP_UPSTREAM_URL"),
 		canvasURL:        env.url("CANVAS_PROXY_URL"),
+		database:         parseSecret(&env, "DATABASE_URL", "postgres://", pgxpool.ParseConfig),
+		redis:            parseSecret(&env, "REDIS_URL", "redis://", redis.ParseURL),
+		storageDeadline:  env.duration("STORAGE_DEADLINE", "5s"),
 		peersDeadline:    env.duration("PEERS_DEADLINE", "10s"),
 		upstreamDeadline: env.duration("UPSTREAM_DEADLINE", "10s"),
 		retryWait:        env.duration("RETRY_WAIT", "250ms"),
@@ -67,6 +76,18 @@ func (s *settings) url(name string) *url.URL {
 		s.problems = append(s.problems, fmt.Errorf("%s must be an http:// or https:// URL", name))
 	}
 	return u
+}
+
+// parseSecret drops the parser's error, which may quote the password.
+func parseSecret[T any](s *settings, name, scheme string, parse func(string) (*T, error)) *T {
+	if s.get(name) == "" {
+		return nil
+	}
+	parsed, err := parse(s.get(name))
+	if err != nil {
+		s.problems = append(s.problems, fmt.Errorf("%s must be a valid %s URL", name, scheme))
+	}
+	return parsed
 }
 
 func (s *settings) duration(name, fallback string) time.Duration {

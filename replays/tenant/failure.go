@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"syscall"
 )
@@ -73,6 +74,8 @@ var (
 	controlPlane = dependency{"control plane", "CP_UPSTREAM_URL"}
 	canvas       = dependency{"canvas", "CANVAS_PROXY_URL"}
 	storage      = dependency{"storage", "DATA_DIR"}
+	database     = dependency{"database", "DATABASE_URL"}
+	redisCache   = dependency{"cache", "REDIS_URL"}
 )
 
 func (d dependency) failure(cause, what, next string) *failure {
@@ -82,10 +85,18 @@ func (d dependency) failure(cause, what, next string) *failure {
 	}
 }
 
+// advice is what one of a server's own error codes means, and what to do about it.
+type advice struct{ cause, next string }
+
+// refusal explains an error that a database or a cache answered with.
+func (d dependency) refusal(a advice, answer string) *failure {
+	return d.failure(a.cause, "answered "+answer, a.next).withStatus(http.StatusServiceUnavailable)
+}
+
 // noReply explains an exchange that ended before a reply began.
 func (d dependency) noReply(err error) *failure {
 	switch {
-	case errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
 		return d.failure("timeout", "timed out", "check its load and the network path to it").withStatus(http.StatusGatewayTimeout)
 	case errors.Is(err, context.Canceled):
 		return d.failure("canceled", "had not answered when the caller left", "let the caller wait longer")

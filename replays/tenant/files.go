@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -29,6 +30,11 @@ func (t *tenant) uploadFiles(w http.ResponseWriter, r *http.Request) *failure {
 	for _, u := range uploads {
 		if err := t.store.PutFile(r.Context(), mux.Vars(r)["id"], u.name, u.content); err != nil {
 			return storeFailure(err).during("storing " + u.name)
+		}
+		// A caller who has left must not leave the old bytes in the cache.
+		if f := t.cache.forget(context.WithoutCancel(r.Context()), cacheKey(mux.Vars(r)["id"], u.name)); f != nil {
+			f.Message += "; the file is stored, but an older copy may be served for a minute"
+			return f.during("refreshing " + u.name)
 		}
 		stored = append(stored, fileInfo{Name: u.name, Size: int64(len(u.content))})
 	}
@@ -107,7 +113,7 @@ func (t *tenant) downloadFile(w http.ResponseWriter, r *http.Request) *failure {
 	if f := checkFileName(name); f != nil {
 		return f
 	}
-	content, err := t.store.File(r.Context(), id, name)
+	content, err := t.readFile(w, r, id, name)
 	if err != nil {
 		return storeFailure(err).during("download")
 	}
@@ -115,4 +121,26 @@ func (t *tenant) downloadFile(w http.ResponseWriter, r *http.Request) *failure {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	_, _ = w.Write(content) // fails only if the client has left
 	return nil
+}
+
+// readFile reads through the cache. A cache that fails costs no download, but is named in X-Cache and the log.
+func (t *tenant) readFile(w http.ResponseWriter, r *http.Request, id, name string) ([]byte, error) {
+	if t.cache == nil {
+		return t.store.File(r.Context(), id, name)
+	}
+	content, hit, f := t.cache.get(r.Context(), cacheKey(id, name))
+	if hit {
+		w.Header().Set("X-Cache", "hit")
+		return content, nil
+	}
+	content, err := t.store.File(r.Context(), id, name)
+	if err == nil && f == nil {
+		f = t.cache.put(r.Context(), cacheKey(id, name), content)
+	}
+	w.Header().Set("X-Cache", "miss")
+	if f != nil && !t.cfg.bug.hidesCacheFailures() {
+		w.Header().Set("X-Cache", "failed; cause="+f.Cause)
+		t.logFailure(r, f.during("caching"))
+	}
+	return content, err
 }

@@ -47,8 +47,7 @@ func (f folder) RemoveWorkspace(_ context.Context, id string) error {
 	return errors.Join(os.Remove(f.path("workspaces", id)), os.RemoveAll(f.path("files", id)))
 }
 
-// dropFiles removes every stored file, and keeps the workspaces.
-func (f folder) dropFiles() error {
+func (f folder) DropFiles(context.Context) error {
 	files, err := filepath.Glob(f.path("files", "*", "*"))
 	for _, file := range files {
 		err = errors.Join(err, os.Remove(file))

@@ -4,12 +4,15 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
 	"time"
+
+	"github.com/redis/go-redis/v9/logging"
 )
 
 // gitSHA is set at link time: -ldflags "-X main.gitSHA=$GIT_SHA".
@@ -17,6 +20,7 @@ var gitSHA = "unknown"
 
 func main() {
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	logging.Disable() // go-redis would log each failure a second time
 	if err := serve(log); err != nil {
 		log.Error("tenant stopped", "error", err)
 		os.Exit(1)
@@ -28,12 +32,13 @@ func serve(log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	folder, err := openFolder(cfg.dataDir)
+	store, err := openStore(context.Background(), cfg)
 	if err != nil {
-		return fmt.Errorf("DATA_DIR: %w", err)
+		f := storeFailure(err).during("opening the store")
+		return fmt.Errorf("%w; %s", f, f.Next)
 	}
 	if cfg.bug.wipesOnStart() {
-		if err := folder.dropFiles(); err != nil {
+		if err := store.DropFiles(context.Background()); err != nil {
 			return err
 		}
 	}
@@ -42,6 +47,6 @@ func serve(log *slog.Logger) error {
 		return err
 	}
 	log.Info("tenant listening", "addr", listener.Addr(), "git_sha", gitSHA)
-	server := &http.Server{Handler: newTenant(cfg, folder, log).routes(), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: newTenant(cfg, store, log).routes(), ReadHeaderTimeout: 10 * time.Second}
 	return server.Serve(listener)
 }

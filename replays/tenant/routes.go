@@ -15,12 +15,13 @@ const orgHeader = "X-Org-Id"
 type tenant struct {
 	cfg   config
 	store store
+	cache *cache // nil when there is none
 	cp    *cpClient
 	log   *slog.Logger
 }
 
 func newTenant(cfg config, s store, log *slog.Logger) *tenant {
-	return &tenant{cfg: cfg, store: cfg.bug.store(s), cp: newCPClient(cfg), log: log}
+	return &tenant{cfg: cfg, store: cfg.bug.store(s), cache: newCache(cfg), cp: newCPClient(cfg), log: log}
 }
 
 func (t *tenant) routes() http.Handler {
@@ -114,15 +115,19 @@ func (t *tenant) handle(handler func(http.ResponseWriter, *http.Request) *failur
 // line is there by the time the user has the reply.
 func (t *tenant) fail(w http.ResponseWriter, r *http.Request, f *failure) {
 	f = t.cfg.bug.diagnosis(f)
+	t.logFailure(r, f)
+	if f.retryAfter != "" {
+		w.Header().Set("Retry-After", f.retryAfter)
+	}
+	writeJSON(w, f.status, f)
+}
+
+func (t *tenant) logFailure(r *http.Request, f *failure) {
 	level := slog.LevelInfo
 	if f.Dependency != "" || f.status >= http.StatusInternalServerError {
 		level = slog.LevelError
 	}
 	t.log.Log(r.Context(), level, f.Message, "dependency", f.Dependency, "cause", f.Cause, "next", f.Next, "path", r.URL.Path)
-	if f.retryAfter != "" {
-		w.Header().Set("Retry-After", f.retryAfter)
-	}
-	writeJSON(w, f.status, f)
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, body T) {

@@ -15,6 +15,15 @@ type store interface {
 	PutFile(ctx context.Context, id, name string, content []byte) error
 	Files(ctx context.Context, id string) ([]fileInfo, error)
 	File(ctx context.Context, id, name string) ([]byte, error)
+	// DropFiles removes every stored file, and keeps the workspaces.
+	DropFiles(ctx context.Context) error
+}
+
+func openStore(ctx context.Context, cfg config) (store, error) {
+	if cfg.database != nil {
+		return openPostgres(ctx, cfg)
+	}
+	return openFolder(cfg.dataDir)
 }
 
 type fileInfo struct {

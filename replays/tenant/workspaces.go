@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/gorilla/mux"
 )
@@ -31,6 +32,9 @@ func (t *tenant) createWorkspace(w http.ResponseWriter, r *http.Request) *failur
 	}
 	if ws.Name == "" {
 		return badRequest(`the field "name" is missing or empty`)
+	}
+	if strings.ContainsRune(ws.Name+ws.Team, 0) { // Postgres would refuse it, which would read as an outage
+		return badRequest("a name or team cannot hold a NUL character")
 	}
 	ws.ID = newID()
 	// The local write goes first because it is the one that can be undone.
