@@ -29,7 +29,11 @@ func (c *Case) Explain() string {
 		}
 	}
 	if step := c.lastOutput(); step != nil {
-		section("got", step.Step, fmt.Sprintf("%s after %s", step.Outcome, Seconds(step.Seconds)), quoted(step.Output))
+		outcome := step.Outcome
+		if !strings.Contains(outcome, "timed out after") {
+			outcome += " after " + Seconds(step.Seconds)
+		}
+		section("got", step.Step, outcome, quoted(step.Output))
 	}
 	section("logs", each(c.Logs[max(len(c.Logs)-8, 0):], func(l LogLine) string { return l.Service + " | " + Shorten(l.Text, 400) })...)
 	section("at", c.At())

@@ -105,7 +105,12 @@ func (c *Case) Label() string {
 }
 
 // Name identifies the case in a run.
-func (c *Case) Name() string { return c.Replay + "/" + c.Label() }
+func (c *Case) Name() string {
+	if c.Fault != "" { // a slash would read as part of the call's path
+		return c.Replay + ": " + c.Fault
+	}
+	return c.Replay + "/" + c.Label()
+}
 
 // Outcome is what the case means for the exit code.
 func (c *Case) Outcome() Verdict {

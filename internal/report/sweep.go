@@ -24,12 +24,48 @@ const (
 
 var sweepVerdicts = []Verdict{Hung, Crashed, Stuck, Duplicated, Silent, Storm, Vague, Named, Unproven, Tolerated, Invalid}
 
+var meanings = map[Verdict]string{
+	Hung: "no answer within the deadline", Crashed: "it did not handle the failure", Stuck: "still broken once the fault was cleared",
+	Duplicated: "a write took effect twice", Silent: "it looked like success, but the result is wrong or a write was lost",
+	Storm: "it retried too eagerly", Vague: "it failed or warned, but did not say why", Named: "it said what went wrong",
+	Unproven: "the call failed and the result did not change", Tolerated: "the user got the healthy result", Invalid: "it could not be judged",
+}
+
+// Meanings explains the verdicts that a sweep gave.
+func (r *Report) Meanings() (lines []string) {
+	for _, verdict := range sweepVerdicts {
+		if slices.ContainsFunc(r.Cases, func(c Case) bool { return c.Verdict == verdict }) {
+			lines = append(lines, string(verdict)+": "+meanings[verdict])
+		}
+	}
+	return lines
+}
+
+// SweepFaults names the ways in which a sweep fails a call, in the order of the matrix.
+var SweepFaults = strings.Fields("401 404 429 500 503 hang drip reset lost-reply refused cut-body html wrong-shape")
+
+// timings end the names of a sweep's faults, in the order of a cell of the matrix.
+var timings = []string{" always", " once", " later"}
+
+// timingOf indexes timings. A name with none is always.
+func timingOf(fault string) int {
+	return max(slices.IndexFunc(timings, func(timing string) bool { return strings.HasSuffix(fault, timing) }), 0)
+}
+
+// WayOf is a fault's name without its timing: "500" for "500 once".
+func WayOf(fault string) string { return strings.TrimSuffix(fault, timings[timingOf(fault)]) }
+
 // LooksHealthy is the Look of a case whose output cannot be told from a healthy one.
 const LooksHealthy = "healthy"
 
 // IsFinding reports whether a sweep's verdict fails the run.
 func (v Verdict) IsFinding(strict bool) bool {
 	return slices.Contains(sweepVerdicts[:6], v) || strict && (v == Vague || v == Unproven)
+}
+
+// FindingNames lists the verdicts that can fail a sweep.
+func FindingNames() []string {
+	return each(slices.DeleteFunc(slices.Clone(sweepVerdicts), func(v Verdict) bool { return !v.IsFinding(true) }), func(v Verdict) string { return string(v) })
 }
 
 // IsSweep tells a sweep's report from a run's.
@@ -67,20 +103,26 @@ func (r *Report) numbered() []numbered {
 
 // grid is a sweep's calls against its faults.
 type grid struct {
-	Calls []string
-	Rows  []gridRow
+	Legend string
+	Calls  []string
+	Rows   []gridRow
 }
 
 type gridRow struct {
 	Fault string
-	Cells [][]numbered // for each call: always, then once
+	Cells [][]numbered // for each call, by timing; a timing that did not run has no Case
 }
 
-func (c *Case) callTitle() string {
-	if c.While != "" {
-		return c.Replay + " (fallback)"
+// CallTitle names a sweep's call for people.
+func (c *Case) CallTitle() string {
+	title := c.Replay
+	if c.Call == "*" {
+		title = c.Link + " (the whole link)"
 	}
-	return c.Replay
+	if c.While != "" {
+		title += " (fallback)"
+	}
+	return title
 }
 
 // Grid lays a sweep out. A link that refuses shows under each of its calls.
@@ -91,45 +133,68 @@ func (r *Report) Grid() (g grid) {
 	}
 	columns := groupBy(slices.DeleteFunc(slices.Clone(cases), ofLink), func(c numbered) string { return c.Replay })
 	for _, column := range columns {
-		g.Calls = append(g.Calls, column[0].callTitle())
+		g.Calls = append(g.Calls, column[0].CallTitle())
 	}
-	for _, row := range groupBy(cases, func(c numbered) string { return strings.TrimSuffix(c.Fault, " once") }) {
-		slices.SortStableFunc(row, func(a, b numbered) int { return len(a.Fault) - len(b.Fault) })
+	slices.SortStableFunc(cases, func(a, b numbered) int {
+		return cmp.Or(slices.Index(SweepFaults, WayOf(a.Fault))-slices.Index(SweepFaults, WayOf(b.Fault)), timingOf(a.Fault)-timingOf(b.Fault))
+	})
+	last := 0
+	for _, row := range groupBy(cases, func(c numbered) string { return WayOf(c.Fault) }) {
 		cells := make([][]numbered, len(columns))
 		for _, c := range row {
 			for i, column := range columns {
 				if c.Replay == column[0].Replay || c.Call == "*" && c.Link == column[0].Link {
-					cells[i] = append(cells[i], c)
+					skipped := make([]numbered, max(timingOf(c.Fault)-len(cells[i]), 0))
+					cells[i], last = append(append(cells[i], skipped...), c), max(last, timingOf(c.Fault))
 				}
 			}
 		}
-		g.Rows = append(g.Rows, gridRow{strings.TrimSuffix(row[0].Fault, " once"), cells})
+		g.Rows = append(g.Rows, gridRow{WayOf(row[0].Fault), cells})
 	}
+	g.Legend = strings.TrimSpace(strings.Join(timings[:last+1], " /"))
 	return g
 }
 
-// matrix prints the grid, a few calls at a time.
+// cellText writes a cell of the matrix with paint.
+func cellText(cell []numbered, paint func(Verdict, string) string) string {
+	return cmp.Or(strings.Join(each(cell, func(c numbered) string {
+		if c.Case == nil {
+			return "-"
+		}
+		return paint(c.Outcome(), c.Word())
+	}), " / "), "-")
+}
+
+// matrix prints the grid, as many calls at a time as fit across.
 func (t *Terminal) matrix(g grid) string {
-	const callsAcross, faultWidth, cellWidth = 3, 15, 24
+	const faultWidth, gap = 13, 3
+	across := 120
+	if t.width != nil {
+		across = t.width()
+	}
+	plain := func(_ Verdict, text string) string { return text }
 	var out strings.Builder
-	for first := 0; first < len(g.Calls); first += callsAcross {
-		calls := g.Calls[first:min(first+callsAcross, len(g.Calls))]
-		line := fmt.Sprintf("\n%-*s", faultWidth, "always / once")
-		width := func(i int) int { return max(utf8.RuneCountInString(calls[i])+2, cellWidth) }
-		for i, call := range calls {
-			line += fmt.Sprintf("%-*s", width(i), Printable(call))
-		}
-		out.WriteString(strings.TrimRight(line, " ") + "\n")
+	for i := 0; i < len(g.Calls); {
+		lines := []string{fmt.Sprintf("%*s", faultWidth, ""), fmt.Sprintf("%*s", faultWidth, "")}
 		for _, row := range g.Rows {
-			line = fmt.Sprintf("%-*s", faultWidth, row.Fault)
-			for i := range calls {
-				cell := row.Cells[first+i]
-				plain := cmp.Or(strings.Join(each(cell, func(c numbered) string { return c.Word() }), " / "), "-")
-				painted := cmp.Or(strings.Join(each(cell, func(c numbered) string { return t.Paint(c.Outcome(), c.Word()) }), " / "), "-")
-				line += painted + strings.Repeat(" ", max(width(i)-len(plain), 1))
-			}
-			out.WriteString(strings.TrimRight(line, " ") + "\n")
+			lines = append(lines, fmt.Sprintf("%-*s", faultWidth, Printable(row.Fault)))
 		}
+		for used := faultWidth; i < len(g.Calls); i++ {
+			width := max(utf8.RuneCountInString(Printable(g.Calls[i])), len(g.Legend)) + gap
+			for _, row := range g.Rows {
+				width = max(width, len(cellText(row.Cells[i], plain))+gap)
+			}
+			if used > faultWidth && used+width-gap > across {
+				break
+			}
+			used += width
+			lines[0] += fmt.Sprintf("%-*s", width, Printable(g.Calls[i]))
+			lines[1] += fmt.Sprintf("%-*s", width, g.Legend)
+			for n, row := range g.Rows {
+				lines[n+2] += cellText(row.Cells[i], t.Paint) + strings.Repeat(" ", width-len(cellText(row.Cells[i], plain)))
+			}
+		}
+		out.WriteString("\n" + strings.Join(each(lines, func(line string) string { return strings.TrimRight(line, " ") }), "\n") + "\n")
 	}
 	return out.String()
 }
@@ -142,8 +207,10 @@ func (c *Case) Word() string {
 	return string(c.Verdict)
 }
 
+// faultsOf lists the cases' faults. A way that is there at all times stands for its other timings.
 func faultsOf(cases []numbered) string {
-	return strings.Join(each(cases, func(c numbered) string { return c.Fault }), ", ")
+	names := each(cases, func(c numbered) string { return c.Fault })
+	return strings.Join(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name != WayOf(name) && slices.Contains(names, WayOf(name)) }), ", ")
 }
 
 // Finding is the cases of one call that fail the run for one cause.
@@ -167,11 +234,11 @@ func (r *Report) Findings() (findings []Finding) {
 // Lookalikes lists the sets of different faults that the user cannot tell apart.
 func (r *Report) Lookalikes() (lines []string) {
 	told := slices.DeleteFunc(r.numbered(), func(c numbered) bool {
-		return strings.HasSuffix(c.Fault, " once") || c.Look == "" || c.Verdict == Tolerated || c.Verdict == Hung
+		return timingOf(c.Fault) > 0 || c.Look == "" || c.Verdict == Tolerated || c.Verdict == Hung
 	})
 	for _, group := range groupBy(told, func(c numbered) string { return c.Look }) {
 		parts := each(groupBy(group, func(c numbered) string { return c.Replay }), func(same []numbered) string {
-			return Printable(same[0].Replay) + ": " + faultsOf(same)
+			return Printable(same[0].CallTitle()) + ": " + faultsOf(same)
 		})
 		if group[0].Look == LooksHealthy {
 			parts = append(parts, "and no fault at all")
@@ -186,8 +253,9 @@ func (r *Report) Lookalikes() (lines []string) {
 func (t *Terminal) sweepSummary(r *Report) string {
 	var out strings.Builder
 	out.WriteString(t.matrix(r.Grid()))
+	out.WriteString("\n" + strings.Join(r.Meanings(), "\n") + "\n")
 	for _, f := range r.Findings() {
-		fmt.Fprintf(&out, "\n%s %s under %s\n%s", t.Paint(f.First.Outcome(), f.First.Word()), Printable(f.First.callTitle()), f.Faults, f.First.Explain())
+		fmt.Fprintf(&out, "\n%s %s under %s\n%s", t.Paint(f.First.Outcome(), f.First.Word()), Printable(f.First.CallTitle()), f.Faults, f.First.Explain())
 	}
 	if lines := r.Lookalikes(); len(lines) > 0 {
 		out.WriteString("\nThese look the same to the user:\n  " + strings.Join(lines, "\n  ") + "\n")
@@ -217,7 +285,7 @@ func (r *Report) sweepTally() string {
 // Progress prints a line for a case where there is no status line to show that work goes on.
 func (t *Terminal) Progress(c *Case) {
 	if t.width == nil {
-		t.Print(fmt.Sprintf("%-10s %s: %s (%s)\n", c.Word(), Printable(c.Replay), c.Fault, Seconds(c.Seconds)))
+		t.Print(fmt.Sprintf("%-10s %s: %s (%s)\n", c.Word(), Printable(c.CallTitle()), c.Fault, Seconds(c.Seconds)))
 	}
 }
 
