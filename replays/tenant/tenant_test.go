@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -30,6 +31,24 @@ type fixture struct {
 	url    string
 	header http.Header
 	data   folder
+	log    *syncBuffer
+}
+
+type syncBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *syncBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *syncBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
 }
 
 // start runs a tenant whose control plane is cp.
@@ -37,15 +56,16 @@ func start(t *testing.T, cp http.HandlerFunc, changes env) fixture {
 	t.Helper()
 	upstream := httptest.NewServer(cp)
 	t.Cleanup(upstream.Close)
-	vars := env{"CP_UPSTREAM_URL": upstream.URL, "ADMIN_TOKEN": "secret", "RETRY_WAIT": "1ms"}
+	vars := env{"CP_UPSTREAM_URL": upstream.URL, "ADMIN_TOKEN": "secret", "RETRY_WAIT": "1ms", "DATA_DIR": t.TempDir()}
 	maps.Copy(vars, changes)
 	cfg, err := loadConfig(vars.get)
 	require.NoError(t, err)
-	data, err := openFolder(t.TempDir())
+	data, err := openStore(t.Context(), cfg)
 	require.NoError(t, err)
-	server := httptest.NewServer(newTenant(cfg, data, slog.New(slog.DiscardHandler)).routes())
+	log := new(syncBuffer)
+	server := httptest.NewServer(newTenant(cfg, data, slog.New(slog.NewTextHandler(log, nil))).routes())
 	t.Cleanup(server.Close)
-	return fixture{t, server.URL, http.Header{"Authorization": {"Bearer secret"}}, data}
+	return fixture{t, server.URL, http.Header{"Authorization": {"Bearer secret"}}, folder(cfg.dataDir), log}
 }
 
 func (f fixture) send(route, body string) (int, string) {
@@ -172,12 +192,20 @@ func TestCreateMakesItsOwnID(t *testing.T) {
 	assert.NotEqual(t, "mine", ws.ID)
 	f.expect("GET /workspaces", "", http.StatusOK, ws.ID)
 	f.expect("POST /workspaces", `{"title":"alpha"}`, http.StatusBadRequest, `\"name\"`)
+	f.expect("POST /workspaces", `{"name":"a\u0000"}`, http.StatusBadRequest, "NUL")
 }
 
 func TestFiles(t *testing.T) {
-	const content = "\x00\xff\r\n<html>"
 	f := start(t, echo, nil)
-	id := f.create(`{"name":"alpha"}`).ID
+	id := f.checkFiles()
+	require.NoError(t, os.RemoveAll(f.data.path("files", id)))
+	f.expect("GET /workspaces/"+id+"/files", "", http.StatusServiceUnavailable, "storage_error")
+}
+
+// checkFiles holds a store to the contract of the file routes, and returns the workspace that it made.
+func (f fixture) checkFiles() (id string) {
+	const content = "\x00\xff\r\n<html>"
+	id = f.create(`{"name":"alpha"}`).ID
 	files := "/workspaces/" + id + "/files"
 
 	f.expect("POST "+files, f.form("file", "a.bin", content), http.StatusBadRequest, `unknown field \"file\"`)
@@ -189,10 +217,17 @@ func TestFiles(t *testing.T) {
 	f.expect("POST "+files, whole, http.StatusCreated, `[{"name":"a.bin","size":10}]`)
 	f.expect("GET "+files, "", http.StatusOK, `[{"name":"a.bin","size":10}]`)
 	_, got := f.send("GET "+files+"/a.bin", "")
-	assert.Equal(t, content, got)
+	assert.Equal(f.t, content, got)
 	f.expect("GET "+files+"/b.bin", "", http.StatusNotFound, `no file \"b.bin\"`)
 	f.expect("GET /workspaces/nobody/files", "", http.StatusNotFound, `no workspace \"nobody\"`)
+	f.expect("GET /workspaces/nobody/files/a.bin", "", http.StatusNotFound, `no workspace \"nobody\"`)
+	f.expect("POST /workspaces/nobody/files", whole, http.StatusNotFound, `no workspace \"nobody\"`)
 
-	require.NoError(t, os.RemoveAll(f.data.path("files", id)))
-	f.expect("GET "+files, "", http.StatusServiceUnavailable, "storage_error")
+	f.expect("POST "+files, f.form("files", "a.bin", ""), http.StatusCreated, `"size":0`)
+	f.expect("POST "+files, f.form("files", "B.bin", "b"), http.StatusCreated, `"size":1`)
+	f.expect("GET "+files, "", http.StatusOK, `[{"name":"B.bin","size":1},{"name":"a.bin","size":0}]`)
+	status, got := f.send("GET "+files+"/a.bin", "")
+	assert.Equal(f.t, http.StatusOK, status)
+	assert.Empty(f.t, got)
+	return id
 }
