@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"strconv"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
@@ -21,7 +22,8 @@ func fault(e toxics.Effect) Fault { return Fault{spec: toxics.New("", e)} }
 
 func (f Fault) String() string { return f.spec.String() }
 
-// On limits a request fault to requests like "GET /registry/*/peers".
+// On limits a request fault to requests like "GET /registry/*/peers",
+// "sql: ^COMMIT" or "{command: GET, key: 'user:*'}".
 func (f Fault) On(match string) Fault {
 	m, err := parseMatch(match)
 	if f.err = cmp.Or(f.err, err); err == nil {
@@ -105,6 +107,15 @@ func (f Fault) WithHeader(name, value string) Fault {
 
 // WithBody gives a Status its body.
 func (f Fault) WithBody(body string) Fault { return f.set("WithBody", "body", body) }
+
+// WithMessage gives a GRPCStatus or a PGError its text.
+func (f Fault) WithMessage(text string) Fault { return f.set("WithMessage", "message", text) }
+
+// AfterMessages makes a GRPCStatus forward the call, and end it after n messages of the reply.
+func (f Fault) AfterMessages(n int) Fault { return f.set("AfterMessages", "after", strconv.Itoa(n)) }
+
+// Fatal makes a PGError end the session too.
+func (f Fault) Fatal() Fault { return f.set("Fatal", "fatal", "true") }
 
 // SetJSON makes an Edit set what a JSONPath selects to value, which is JSON text.
 func (f Fault) SetJSON(path, value string) Fault {

@@ -8,6 +8,7 @@
 package faulttest
 
 import (
+	"crypto/x509"
 	"errors"
 	"io/fs"
 	"math/rand/v2"
@@ -18,6 +19,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
@@ -31,12 +33,14 @@ var supervisor service.Supervisor
 type Option func(*options)
 
 type options struct {
-	selection replay.Selection
-	topology  string
-	variant   string
-	server    string
-	seed      uint64
-	prove     bool
+	selection   replay.Selection
+	topology    string
+	variant     string
+	server      string
+	seed        uint64
+	prove       bool
+	tls         *link.ListenTLS
+	upstreamTLS *link.UpstreamTLS
 }
 
 // WithProfile makes Run run only the cases that inject this profile. An empty name changes nothing.
@@ -65,6 +69,19 @@ func WithProof() Option { return func(o *options) { o.prove = true } }
 
 // WithVariant makes Start boot this variant of the topology.
 func WithVariant(name string) Option { return func(o *options) { o.variant = name } }
+
+// WithTLS says whether NewLink ends its clients' TLS. The default follows the upstream's scheme.
+func WithTLS(on bool) Option { return func(o *options) { o.tls = &link.ListenTLS{Off: !on} } }
+
+// WithUpstreamCA makes NewLink call its upstream over TLS and trust these, such as an httptest server's Certificate.
+func WithUpstreamCA(certificates ...*x509.Certificate) Option {
+	return func(o *options) {
+		o.upstreamTLS = &link.UpstreamTLS{Roots: x509.NewCertPool()}
+		for _, certificate := range certificates {
+			o.upstreamTLS.Roots.AddCert(certificate)
+		}
+	}
+}
 
 // WithSeed fixes the random choices of faults and of ${random}.
 func WithSeed(seed uint64) Option { return func(o *options) { o.seed = seed } }

@@ -2,6 +2,7 @@ package faulttest
 
 import (
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
@@ -84,3 +85,36 @@ func RateLimit(count int, per time.Duration) Fault {
 
 // Edit changes parts of the real reply: those that SetJSON, RemoveJSON, WithHeader and WithoutHeader name.
 func Edit() Fault { return fault(&toxics.Edit{}) }
+
+// Unreachable leaves connect() unanswered, and silences open connections. Like [Down], it cannot be told that it never fired.
+func Unreachable() Fault { return fault(&toxics.Unreachable{}) }
+
+// Corrupt flips a bit in the byte after the first skip of each connection, and in this share of those that follow.
+func Corrupt(percent float64, skip int64) Fault {
+	return fault(&toxics.Corrupt{Share: toxics.Share(percent), Skip: conf.Size(skip)})
+}
+
+// TLSProblem is what [TLS] does to a handshake.
+type TLSProblem string
+
+// The problems.
+const (
+	Expired   = TLSProblem(toxics.Expired)
+	WrongHost = TLSProblem(toxics.WrongHost)
+	Untrusted = TLSProblem(toxics.Untrusted)
+	Stall     = TLSProblem(toxics.Stall)
+)
+
+// TLS closes a link's open connections, and spoils the handshakes of new ones.
+func TLS(problem TLSProblem) Fault { return fault(&toxics.TLS{Problem: toxics.TLSProblem(problem)}) }
+
+// GRPCStatus ends a gRPC call with a status such as codes.Unavailable.
+func GRPCStatus[Code ~int | ~uint32](code Code) Fault {
+	return fault(&toxics.GRPCStatus{}).set("GRPCStatus", "code", strconv.Itoa(int(code)))
+}
+
+// PGError fails a Postgres statement with a SQLSTATE, such as "40001".
+func PGError(sqlState string) Fault { return fault(&toxics.PGError{Code: sqlState}) }
+
+// RedisError refuses a Redis command with a code such as "READONLY", or a whole line.
+func RedisError(text string) Fault { return fault(&toxics.RedisError{Text: text}) }

@@ -1,6 +1,7 @@
 package faulttest
 
 import (
+	"cmp"
 	"testing"
 	"time"
 
@@ -12,16 +13,18 @@ import (
 
 func TestEveryKindHasAConstructor(t *testing.T) {
 	const d = time.Second
-	link := NewLink(t, "http://127.0.0.1:1") // never dialled
-	built := map[string]bool{}
+	web, built := NewLink(t, "https://127.0.0.1:1"), map[string]bool{} // never dialled
+	links := map[toxics.Level]*Link{toxics.Statement: NewLink(t, "postgres://127.0.0.1:1"), toxics.Command: NewLink(t, "redis://127.0.0.1:1")}
 	for _, f := range []Fault{
 		Latency(d).Jitter(d).Upstream(), Bandwidth(1000), Slicer(10, 2, d), LimitData(10), SlowClose(d), Timeout(d), ResetPeer(d), Down(),
 		Delay(d), DelayBetween(d, 2*d), Hang(d), Reset(), DropReply(),
 		Status(429).WithHeader("Retry-After", "1"), Body("a"), Truncate(1), TruncatePercent(50), Drip(10),
 		Blackhole(), Duplicate(), RateLimit(5, d), Edit().SetJSON("$.a", "1").RemoveJSON("$.b").WithHeader("A", "b").WithoutHeader("C"),
+		Unreachable(), Corrupt(1, 10), TLS(Expired), GRPCStatus(14).AfterMessages(2).WithMessage("a"),
+		PGError("40001").Fatal().On("sql: ^COMMIT"), RedisError("OOM").On("{command: get, key: 'a*'}"),
 	} {
 		require.NoError(t, f.err)
-		link.Inject(t, f.Optional()).Clear()
+		cmp.Or(links[f.spec.Kind.Level], web).Inject(t, f.Optional()).Clear()
 		built[f.spec.Kind.Name] = true
 	}
 	for _, kind := range toxics.Kinds {

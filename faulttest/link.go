@@ -1,6 +1,8 @@
 package faulttest
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"net/http"
 	"slices"
 	"strings"
@@ -27,9 +29,10 @@ type Link struct {
 // http://127.0.0.1:8080 makes it understand requests; host:port is plain TCP.
 func NewLink(t testing.TB, upstream string, opts ...Option) *Link {
 	t.Helper()
-	var config link.Config
+	o := gather(t, opts)
+	config := link.Config{TLS: o.tls, UpstreamTLS: o.upstreamTLS}
 	must(t, config.Upstream.UnmarshalText([]byte(upstream)))
-	hub := link.NewHub(gather(t, opts).seed, journal.New(journal.DefaultSize))
+	hub := link.NewHub(o.seed, journal.New(journal.DefaultSize))
 	t.Cleanup(hub.Close)
 	status, err := hub.Open("link", config)
 	must(t, err)
@@ -41,6 +44,16 @@ func (l *Link) URL() string { return l.url }
 
 // Addr is the link's host:port.
 func (l *Link) Addr() string { return l.addr }
+
+// TLSConfig is for a client of a link that ends TLS: it trusts the link's certificate and no other.
+func (l *Link) TLSConfig() *tls.Config {
+	l.view.t.Helper()
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(l.view.window.Link(l.name).Trust)) {
+		l.view.t.Fatal("this link does not end TLS; open it with WithTLS(true), or give it tls: true")
+	}
+	return &tls.Config{RootCAs: roots}
+}
 
 // Inject puts faults on the link, in order, until t ends. t fails if one never fired.
 func (l *Link) Inject(t testing.TB, faults ...Fault) *Injection {
@@ -59,8 +72,8 @@ func (l *Link) Inject(t testing.TB, faults ...Fault) *Injection {
 
 // Call is a request that crossed a link. Credentials in it are masked.
 type Call struct {
-	Method   string
-	Target   string // the path and query
+	Method   string // or the Redis command, or "SQL"
+	Target   string // the path and query; or the first key, or the statement without its values
 	Header   http.Header
 	Start    time.Time
 	Duration time.Duration
@@ -68,6 +81,8 @@ type Call struct {
 	Forwarded int
 	// Status is what the client was sent, or 0.
 	Status int
+	// Code is "OK", or the gRPC status, SQLSTATE or Redis error that the client was sent.
+	Code string
 	// Faults names the kinds that touched the request.
 	Faults []string
 	// End is "done", "client_left", "upstream_closed", "upstream_reset",
@@ -93,12 +108,14 @@ func (l *Link) Calls(match string) []Call {
 	if why := wire.Blind(l.name); why != "" {
 		t.Fatal(why)
 	}
-	if l.view.window.Link(l.name).Protocol == toxics.TCP {
+	protocol := l.view.window.Link(l.name).Protocol
+	if !protocol.Takes(toxics.Request) {
 		t.Fatal("a plain TCP link sees no requests; give its upstream as a URL")
 	}
+	must(t, m.Fits(l.name, protocol))
 	calls := []Call{}
 	for _, e := range replay.Calls(wire.Entries, l.name, m) {
-		calls = append(calls, Call{e.Method, e.Target, e.Header, e.Start, e.Duration(), e.Forwarded, e.Status, e.Faults, string(e.End)})
+		calls = append(calls, Call{e.Method, e.Target, e.Header, e.Start, e.Duration(), e.Forwarded, e.Status, e.Code, e.Faults, string(e.End)})
 	}
 	return calls
 }

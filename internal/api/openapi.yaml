@@ -23,6 +23,12 @@ paths:
       responses:
         '200': {description: OK, content: {application/yaml: {schema: {type: string}}}}
         default: {$ref: '#/components/responses/Refusal'}
+  /v1/ca.pem:
+    get:
+      summary: Read the certificate of the throwaway CA with which links end TLS
+      responses:
+        '200': {description: OK, content: {application/x-pem-file: {schema: {type: string}}}}
+        default: {$ref: '#/components/responses/Refusal'}
   /v1/links:
     get:
       summary: List the links by name
@@ -170,7 +176,9 @@ components:
         upstream: {type: string, description: "host:port for plain TCP, or a URL"}
         stub: {type: object, description: "In place of an upstream, routes and their replies"}
         listen: {type: string, description: "The default is a free port on the API's host"}
-        rewrite: {type: object, description: "host, forwarded and headers"}
+        rewrite: {type: object, description: "host, keep_host, forwarded and headers"}
+        tls: {description: "End the clients' TLS: true, false or an object, whose cert and key are files of the server's machine"}
+        upstream_tls: {description: "true, or an object with ca, server_name, cert, key and insecure"}
     Link:
       type: object
       required: [name, listen, url, upstream, protocol, enabled, open_connections, connections, bytes_from_client, bytes_to_upstream, bytes_from_upstream, bytes_to_client, bytes_unparsed, hits, requests, errors, seconds]
@@ -180,6 +188,7 @@ components:
         url: {type: string}
         upstream: {type: string, description: "Empty for a stub"}
         protocol: {type: string}
+        trust: {type: string, description: "The PEM certificates that a client must trust, if the link ends TLS"}
         enabled: {type: boolean}
         open_connections: {type: integer}
         connections: {type: integer}
@@ -271,6 +280,8 @@ components:
         forwarded: {type: integer, description: "How many times the upstream was sent it"}
         status: {type: integer, description: "As the client saw it"}
         upstream_status: {type: integer}
+        code: {type: string, description: "OK, or the gRPC status, SQLSTATE or Redis error that the client saw"}
+        upstream_code: {type: string}
         reply_type: {type: string}
         bytes_up: {type: integer}
         bytes_down: {type: integer}

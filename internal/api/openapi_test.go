@@ -130,7 +130,7 @@ func TestOpenAPIDescribesTheRealReplies(t *testing.T) {
 		}
 	}
 	call(201, "POST /v1/links", `{"name": "a", "stub": {"/": "x"}, "listen": "0", "rewrite": {"host": "a"}}`)
-	call(201, "POST /v1/links", `{"name": "b", "upstream": "`+r.cp+`"}`)
+	call(201, "POST /v1/links", `{"name": "b", "upstream": "`+r.cp+`", "tls": true, "upstream_tls": {"insecure": true}}`)
 	call(201, "POST /v1/faults", `"twice"`)
 	call(201, "POST /v1/scopes", `{"name": "s", "baggage": true, "ttl": "1h", "faults": []}`)
 	call(201, "POST /v1/scopes/{scope}/faults", `{"link": "cp", "reset": true, "for": "1ms"}`)
@@ -139,7 +139,7 @@ func TestOpenAPIDescribesTheRealReplies(t *testing.T) {
 		r.send(r.cp, "POST /", "body")
 	}
 	call(200, "GET /v1/journal", "")
-	r.Hub.Journal().Begin(journal.Entry{Link: "cp", Note: "a note", ReplyType: "text/plain"})
+	r.Hub.Journal().Begin(journal.Entry{Link: "cp", Note: "a note", ReplyType: "text/plain", Code: "40001", UpstreamCode: journal.OK})
 	for route := range operations {
 		if strings.HasPrefix(route, "GET ") && route != "GET /v1/journal/stream" {
 			call(200, route, "")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/apiclient"
+	"github.com/faultproxy/faultproxy/internal/certs"
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -50,10 +51,15 @@ func (s *Server) routeV1() {
 	s.handle(get, "/v1/topology", ok, reply(s.describeTopology))
 	s.handle(get, "/v1/journal", ok, reply(s.readJournal))
 	s.router.HandleFunc("/v1/journal/stream", s.streamJournal).Methods(get)
-	s.router.HandleFunc("/v1/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/yaml")
-		_, _ = w.Write(openAPI)
-	}).Methods(get)
+	s.serveFile("/v1/openapi.yaml", "application/yaml", func() []byte { return openAPI })
+	s.serveFile("/v1/ca.pem", "application/x-pem-file", func() []byte { return []byte(certs.Trusted().PEM()) })
+}
+
+func (s *Server) serveFile(path, contentType string, content func() []byte) {
+	s.router.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", contentType)
+		_, _ = w.Write(content())
+	}).Methods(http.MethodGet)
 }
 
 func isRenewal(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/renew") }

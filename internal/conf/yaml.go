@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strings"
 
@@ -19,17 +18,9 @@ const (
 
 // ReadFile parses a YAML or JSON file. An empty file is a Null node.
 func ReadFile(path string) (*Node, error) {
-	f, err := os.Open(path)
+	data, err := ReadBytes(path)
 	if err != nil {
 		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > maxFileSize {
-		return nil, Pos{File: path}.Errorf("the file is over the limit of %d MiB", maxFileSize>>20)
 	}
 	return Parse(path, data)
 }

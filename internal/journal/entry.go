@@ -26,6 +26,12 @@ const (
 	Reset          End = "reset" // reset by the link
 )
 
+// SQL is the method of a Postgres statement, whose target is its text without values.
+const SQL = "SQL"
+
+// OK is the code of a call that a database or a gRPC server carried out.
+const OK = "OK"
+
 // Entry is one request, or one connection where there are no requests to tell of.
 type Entry struct {
 	Seq     uint64    `json:"seq"`
@@ -35,22 +41,24 @@ type Entry struct {
 	Seconds float64   `json:"seconds"`
 	End     End       `json:"end,omitempty"`
 
-	Method     string      `json:"method,omitempty"` // empty for a connection
-	Target     string      `json:"target,omitempty"`
-	Header     http.Header `json:"headers,omitempty"`
-	BodySum    uint32      `json:"body_sum,omitempty"` // tells a repeated body from a new one; keyed, so it reveals nothing
-	Forwarded  int         `json:"forwarded"`          // times that the upstream was sent it
-	Status     int         `json:"status,omitempty"`   // as the client saw it
-	Upstream   int         `json:"upstream_status,omitempty"`
-	ReplyType  string      `json:"reply_type,omitempty"`
-	ReplyJSON  bool        `json:"reply_json,omitempty"`  // the reply's body starts like JSON
-	RetryAfter int         `json:"retry_after,omitempty"` // seconds, as the client was told
-	BodyKeyed  bool        `json:"body_keyed,omitempty"`  // the request's body names an idempotency key
-	BytesUp    int64       `json:"bytes_up"`
-	BytesDown  int64       `json:"bytes_down"`
-	Faults     []string    `json:"faults,omitempty"`
-	Note       string      `json:"note,omitempty"`
-	RawHeaders string      `json:"-"` // header lines as sent; parsed into Header only when read
+	Method       string      `json:"method,omitempty"` // empty for a connection
+	Target       string      `json:"target,omitempty"`
+	Header       http.Header `json:"headers,omitempty"`
+	BodySum      uint32      `json:"body_sum,omitempty"` // tells a repeated body from a new one; keyed, so it reveals nothing
+	Forwarded    int         `json:"forwarded"`          // times that the upstream was sent it
+	Status       int         `json:"status,omitempty"`   // as the client saw it
+	Upstream     int         `json:"upstream_status,omitempty"`
+	Code         string      `json:"code,omitempty"` // OK, or the gRPC status, SQLSTATE or Redis error that the client saw
+	UpstreamCode string      `json:"upstream_code,omitempty"`
+	ReplyType    string      `json:"reply_type,omitempty"`
+	ReplyJSON    bool        `json:"reply_json,omitempty"`  // the reply's body starts like JSON
+	RetryAfter   int         `json:"retry_after,omitempty"` // seconds, as the client was told
+	BodyKeyed    bool        `json:"body_keyed,omitempty"`  // the request's body names an idempotency key
+	BytesUp      int64       `json:"bytes_up"`
+	BytesDown    int64       `json:"bytes_down"`
+	Faults       []string    `json:"faults,omitempty"`
+	Note         string      `json:"note,omitempty"`
+	RawHeaders   string      `json:"-"` // header lines as sent; parsed into Header only when read
 }
 
 // IsRequest tells a request from a connection.
@@ -58,7 +66,7 @@ func (e Entry) IsRequest() bool { return e.Method != "" }
 
 // Failed reports an exchange that ended badly, or with an error status.
 func (e Entry) Failed() bool {
-	return e.End != "" && e.End != Done || e.Status >= http.StatusBadRequest
+	return e.End != "" && e.End != Done || e.Status >= http.StatusBadRequest || e.Code != "" && e.Code != OK
 }
 
 // Duration is how long the exchange took, or has been open.
@@ -75,14 +83,16 @@ func (e Entry) Call() string {
 // Outcome says in words how the exchange went.
 func (e Entry) Outcome() string {
 	var parts []string
-	if e.Status != 0 {
+	if e.Code != "" {
+		parts = append(parts, e.Code)
+	} else if e.Status != 0 {
 		parts = append(parts, fmt.Sprint(e.Status))
 	}
 	words := map[End]string{
 		"": "still open", Done: "done", ClientLeft: "the client left", UpstreamClosed: "the upstream closed",
 		UpstreamReset: "the upstream reset", Unreachable: "upstream unreachable", Cut: "closed by the link", Reset: "reset by the link",
 	}
-	if e.End != Done || e.Status == 0 {
+	if e.End != Done || parts == nil {
 		parts = append(parts, words[e.End])
 	}
 	return strings.Join(parts, ", ")
@@ -104,7 +114,10 @@ func (e Entry) shown() Entry {
 	if e.End == "" {
 		e.Seconds = time.Since(e.Start).Seconds()
 	}
-	e.Target, e.Note = secret.InURLs(e.Target), secret.InURLs(e.Note)
+	if e.Method != SQL {
+		e.Target = secret.InURLs(e.Target)
+	}
+	e.Note = secret.InURLs(e.Note)
 	e.Header = e.parseHeaders(secret.Header)
 	e.RawHeaders = ""
 	return e

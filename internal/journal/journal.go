@@ -28,7 +28,7 @@ type Journal struct {
 // New returns a journal that keeps size entries.
 func New(size int) *Journal { return &Journal{size: size, dropped: map[string]uint64{}} }
 
-// Record is an entry that is still being written.
+// Record is an entry that is still being written. A nil one records nothing.
 type Record struct {
 	journal *Journal
 	entry   Entry
@@ -57,6 +57,9 @@ func (j *Journal) Begin(e Entry) *Record {
 
 // Update changes the entry. change must not block.
 func (r *Record) Update(change func(*Entry)) {
+	if r == nil {
+		return
+	}
 	r.journal.mu.Lock()
 	defer r.journal.mu.Unlock()
 	change(&r.entry)

@@ -53,16 +53,7 @@ func (c *chain) copyFrom(src *socket) {
 }
 
 // endAs passes on the FIN or RST that ended the reading of src.
-func (c *chain) endAs(src *socket, err error) {
-	how := src.endingOf(err)
-	switch {
-	case how == rst && src == &c.conn.client:
-		c.conn.blameEnd(journal.ClientLeft)
-	case how == rst:
-		c.conn.blameEnd(journal.UpstreamReset)
-	}
-	c.end(how)
-}
+func (c *chain) endAs(src *socket, err error) { c.end(c.conn.endingOf(src, err)) }
 
 // pass hands data or an ending to whatever follows from; nil is the start.
 func (c *chain) pass(from *stage, data []byte, how ending) error {

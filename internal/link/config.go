@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,6 +22,9 @@ type Config struct {
 	Stub     Stub     `key:"stub" doc:"In place of an upstream: routes, such as GET /health, and their replies"`
 	Listen   Address  `key:"listen" doc:"A fixed address; the default is a free loopback port"`
 	Rewrite  *Rewrite `key:"rewrite" doc:"Changes each request's headers, as an edge proxy does"`
+
+	TLS         *ListenTLS   `key:"tls" doc:"End the clients' TLS: true for a throwaway certificate, or a cert and key; the default follows the upstream's scheme"`
+	UpstreamTLS *UpstreamTLS `key:"upstream_tls" doc:"Call the upstream over TLS whatever its scheme, and how to verify it"`
 }
 
 // Validate implements conf.Validator.
@@ -30,25 +34,49 @@ func (c *Config) Validate() error {
 		return errors.New("a link needs either an upstream or a stub")
 	case c.Rewrite != nil && !c.Protocol().Takes(toxics.HTTP):
 		return errors.New("rewrite needs an HTTP link; write the upstream as http://host:port")
+	case c.Stub != nil && c.UpstreamTLS != nil:
+		return errors.New("a stub has no upstream to call over TLS; tls: true serves it over TLS")
 	}
 	return nil
 }
 
-// Protocol is what the link understands of its traffic.
-func (c *Config) Protocol() toxics.Protocol {
-	if c.Stub != nil {
-		return toxics.HTTP1
+func (c *Config) callsTLS() bool { return c.Upstream.secure || c.UpstreamTLS != nil }
+
+// endsTLS leaves Postgres out of the default, since SCRAM's channel binding fails with TLS on both sides.
+func (c *Config) endsTLS() bool {
+	if c.TLS != nil {
+		return !c.TLS.Off
 	}
-	return c.Upstream.Protocol
+	return c.Upstream.secure && c.Upstream.Protocol != toxics.Postgres
 }
 
-// URL is the upstream's URL with addr in place of its address.
+// Protocol is what clients speak to the link.
+func (c *Config) Protocol() toxics.Protocol {
+	plain := cmp.Or(c.Upstream.Protocol, toxics.HTTP1) // a stub has no upstream
+	if c.endsTLS() {
+		return plain.OverTLS()
+	}
+	return plain
+}
+
+// URL is the upstream's URL with addr in place of its address, and TLS as the link has it.
 func (c *Config) URL(addr string) string {
-	u := c.Upstream.url
-	if u.Scheme == "" {
+	u, differs := c.Upstream.url, c.endsTLS() != c.Upstream.secure
+	u.Host = addr
+	if c.Upstream.Protocol == toxics.Postgres {
+		query := u.Query()
+		if differs {
+			query.Set("sslmode", map[bool]string{true: "require", false: "disable"}[c.endsTLS()])
+		}
+		if c.callsTLS() && (c.endsTLS() || query.Has("channel_binding")) {
+			query.Set("channel_binding", "disable")
+		}
+		if differs || c.callsTLS() {
+			u.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20") // libpq takes a plus as it stands
+		}
+	} else if differs || u.Scheme == "" {
 		u.Scheme = string(c.Protocol())
 	}
-	u.Host = addr
 	return u.String()
 }
 
@@ -56,15 +84,24 @@ func (c *Config) URL(addr string) string {
 var schemes = map[string]struct {
 	protocol toxics.Protocol
 	port     string
+	secure   bool
 }{
-	"tcp":  {toxics.TCP, ""},
-	"http": {toxics.HTTP1, "80"},
+	"tcp":        {toxics.TCP, "", false},
+	"tls":        {toxics.TCP, "", true},
+	"http":       {toxics.HTTP1, "80", false},
+	"https":      {toxics.HTTP1, "443", true},
+	"h2c":        {toxics.HTTP2, "80", false},
+	"postgres":   {toxics.Postgres, "5432", false},
+	"postgresql": {toxics.Postgres, "5432", false},
+	"redis":      {toxics.Redis, "6379", false},
+	"rediss":     {toxics.Redis, "6379", true},
 }
 
 // Upstream is where a link leads.
 type Upstream struct {
 	Addr     string
 	Protocol toxics.Protocol
+	secure   bool
 	text     string
 	url      url.URL
 }
@@ -83,6 +120,8 @@ func (u *Upstream) UnmarshalText(text []byte) error {
 				conf.Unknown("scheme", parsed.Scheme, slices.Collect(maps.Keys(schemes))))
 		}
 		u.url, u.Protocol, u.Addr = *parsed, scheme.protocol, parsed.Host
+		mode := parsed.Query().Get("sslmode")
+		u.secure = scheme.secure || u.Protocol == toxics.Postgres && (mode == "require" || strings.HasPrefix(mode, "verify"))
 		if parsed.Port() == "" {
 			u.Addr = net.JoinHostPort(parsed.Hostname(), scheme.port)
 		}

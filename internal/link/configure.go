@@ -57,6 +57,10 @@ func (l *link) change(config Config, enabled bool, kept []*placed, trade func())
 			return refusal{err, ErrInvalid}
 		}
 	}
+	to, err := newRoute(config)
+	if err != nil {
+		return refusal{err, ErrInvalid}
+	}
 	addr := string(cmp.Or(config.Listen, "127.0.0.1:0"))
 	moves := l.addr == "" || config.Listen != l.config.Listen && !SameAddress(addr, l.addr)
 	if !moves {
@@ -73,7 +77,6 @@ func (l *link) change(config Config, enabled bool, kept []*placed, trade func())
 		trade()
 		return l.sync()
 	case next == nil || moves:
-		var err error
 		if next, err = l.bind(Address(addr)); err != nil {
 			return err
 		}
@@ -82,7 +85,7 @@ func (l *link) change(config Config, enabled bool, kept []*placed, trade func())
 		l.listener = nil
 	}
 	l.stop()
-	l.config, l.addr = config, addr
+	l.config, l.addr = to, addr
 	trade()
 	if next == nil {
 		return nil

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"slices"
@@ -21,7 +22,9 @@ type conn struct {
 	id       uint64
 	client   socket
 	up, down chain
-	rolls    []roll // guarded by the link's lock
+	front    *front   // nil on a plain TCP link
+	alpn     []string // what is offered to the upstream, and then what was agreed
+	rolls    []roll   // guarded by the link's lock
 
 	ctx    context.Context // ends with the connection
 	cancel context.CancelFunc
@@ -71,11 +74,11 @@ func (c *conn) setFaults(faults []*toxics.Active) {
 
 // serve relays until the connection has ended and its goroutines have returned.
 func (c *conn) serve() {
-	if c.route.Protocol() == toxics.TCP {
+	if !c.route.protocol.Takes(toxics.Request) {
 		c.entry()
 	}
 	if upstream := c.dial(); upstream != nil {
-		c.guard(func() { protocols[c.route.Protocol()](c, upstream) })
+		c.guard(func() { c.relay(upstream) })
 	}
 	<-c.ctx.Done()
 	c.tasks.Wait()
@@ -85,10 +88,33 @@ func (c *conn) serve() {
 	_ = c.client.Close()
 }
 
-// protocols holds the function that relays each protocol. It may return before the connection ends.
+// protocols holds the function that relays each protocol.
 var protocols = map[toxics.Protocol]func(c *conn, upstream *socket){
-	toxics.TCP:   relayTCP,
-	toxics.HTTP1: relayHTTP,
+	toxics.TCP:      relayDecrypted,
+	toxics.HTTP1:    relayHTTP,
+	toxics.HTTP2:    relayHTTP2,
+	toxics.Postgres: relayPostgres,
+	toxics.Redis:    relayRedis,
+}
+
+// relay may return before the connection ends.
+func (c *conn) relay(upstream *socket) {
+	if c.route.protocol == toxics.TCP && c.route.upstreamTLS == nil {
+		relayTCP(c, upstream)
+		return
+	}
+	c.front = &front{conn: c, inbox: newInbox(c)}
+	protocol, withClient := cmp.Or(c.route.Upstream.Protocol, toxics.HTTP1), c.route.endsTLS()
+	if protocol == toxics.Postgres {
+		withClient = c.greetPostgres()
+	}
+	if !c.secure(upstream, withClient) {
+		return
+	}
+	if protocol == toxics.HTTP1 && slices.Contains(c.alpn, alpnHTTP2) {
+		protocol = toxics.HTTP2
+	}
+	protocols[protocol](c, upstream)
 }
 
 func relayTCP(c *conn, upstream *socket) {
@@ -114,27 +140,51 @@ func (c *conn) guard(task func()) {
 // dial connects to the upstream, in place of any earlier socket. If it cannot,
 // it resets the client and returns nil.
 func (c *conn) dial() *socket {
-	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: -1}
-	tcp, err := dialer.DialContext(c.ctx, "tcp", c.route.dial)
+	upstream, err := c.connectSocket()
 	if err != nil {
-		if c.ctx.Err() == nil {
-			c.note(err.Error())
-			c.blameEnd(journal.Unreachable)
-			c.down.end(rst)
-		}
+		c.unreachable(err)
 		return nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ended != unended {
-		_ = tcp.Close()
+		_ = upstream.Close()
 		return nil
 	}
 	if c.upstream != nil {
 		_ = c.upstream.Close()
 	}
-	c.upstream = &socket{TCPConn: tcp.(*net.TCPConn), counts: &c.link.traffic.upstream}
-	return c.upstream
+	c.upstream = upstream
+	return upstream
+}
+
+func (c *conn) connectSocket() (*socket, error) {
+	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: -1}
+	tcp, err := dialer.DialContext(c.ctx, "tcp", c.route.dial)
+	if err != nil {
+		return nil, err
+	}
+	return &socket{TCPConn: tcp.(*net.TCPConn), counts: &c.link.traffic.upstream}, nil
+}
+
+func (c *conn) unreachable(err error) {
+	if c.ctx.Err() == nil {
+		c.note(err.Error())
+		c.blameEnd(journal.Unreachable)
+		c.down.end(rst)
+	}
+}
+
+// endingOf tells whether the reading of src ended in a FIN or an RST, and blames the latter.
+func (c *conn) endingOf(src *socket, err error) ending {
+	how := src.endingOf(err)
+	switch {
+	case how == rst && src == &c.client:
+		c.blameEnd(journal.ClientLeft)
+	case how == rst:
+		c.blameEnd(journal.UpstreamReset)
+	}
+	return how
 }
 
 // halfDone notes that one direction will carry no more.
@@ -228,6 +278,9 @@ func (o outlet) write(data []byte) error {
 }
 
 func (o outlet) closeWrite() {
+	if o.socket.tls != nil {
+		_ = o.socket.tls.CloseWrite()
+	}
 	_ = o.socket.CloseWrite()
 	o.conn.halfDone()
 }

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"net"
 	"net/http"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
@@ -30,14 +29,16 @@ func (s httpSession) repeat(ex *httpExchange, first *http.Response, replies *rec
 	if err != nil {
 		return err
 	}
-	upstream := net.Conn(replies.src.(*socket))
+	upstream := replies.src.(*socket)
 	if first.Close || ex.request.Close || len(body) > toxics.MaxHeldBody {
-		dialer := net.Dialer{Timeout: dialTimeout}
-		if upstream, err = dialer.DialContext(s.ctx, "tcp", s.route.dial); err != nil {
+		if upstream, err = s.connectSocket(); err != nil {
 			return nil //nolint:nilerr // the first reply still stands, and the fault has not fired
 		}
 		defer upstream.Close()
 		defer context.AfterFunc(s.ctx, func() { _ = upstream.Close() })()
+		if s.handshake(upstream) != nil {
+			return nil
+		}
 	}
 	if _, err := upstream.Write(ex.request.again); err != nil {
 		return nil //nolint:nilerr // as above

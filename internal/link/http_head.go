@@ -3,10 +3,12 @@ package link
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"maps"
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -15,16 +17,45 @@ import (
 // Rewrite changes the headers of each request.
 type Rewrite struct {
 	Host      string            `key:"host" doc:"The Host that the upstream sees"`
+	KeepHost  bool              `key:"keep_host" doc:"Leave the client's Host as it is, where an upstream over TLS would be sent its own"`
 	Forwarded bool              `key:"forwarded" doc:"Set X-Forwarded-Host, X-Forwarded-Proto and X-Real-IP, and append to X-Forwarded-For"`
 	Headers   map[string]string `key:"headers" doc:"Other headers to set"`
 }
 
 // Validate implements conf.Validator.
 func (r *Rewrite) Validate() error {
+	if r.KeepHost && r.Host != "" {
+		return errors.New("give host or keep_host, not both")
+	}
 	return cmp.Or(toxics.CheckHeaders(map[string]string{"Host": r.Host}), toxics.CheckHeaders(r.Headers))
 }
 
-func (r *Rewrite) changes(request *http.Request, c *conn) []headerChange {
+// requestChanges is what the link's settings and a plan do to a request's headers.
+func (c *conn) requestChanges(plan *toxics.Plan, request func() http.Header) (changes []headerChange) {
+	if c.route.upstreamTLS != nil && (c.route.Rewrite == nil || !c.route.Rewrite.KeepHost) {
+		changes = append(changes, headerChange{"Host", []string{c.route.upstreamHost()}})
+	}
+	if rewrite := c.route.Rewrite; rewrite != nil {
+		changes = append(changes, rewrite.changes(request(), c)...)
+	}
+	if plan != nil && plan.ReadsReply {
+		changes = append(changes, readableReply(request())...)
+	}
+	return changes
+}
+
+func httpScheme(secure bool) string {
+	if secure {
+		return "https"
+	}
+	return "http"
+}
+
+func contentLength(size int64) headerChange {
+	return headerChange{"Content-Length", []string{strconv.FormatInt(size, 10)}}
+}
+
+func (r *Rewrite) changes(request http.Header, c *conn) []headerChange {
 	var changes []headerChange
 	set := func(name, value string) { changes = append(changes, headerChange{name, []string{value}}) }
 	if r.Host != "" {
@@ -32,9 +63,9 @@ func (r *Rewrite) changes(request *http.Request, c *conn) []headerChange {
 	}
 	if r.Forwarded {
 		client := c.client.RemoteAddr().(*net.TCPAddr).IP.String()
-		set("X-Forwarded-For", strings.Join(append(slices.Clip(request.Header["X-Forwarded-For"]), client), ", "))
-		set("X-Forwarded-Host", cmp.Or(r.Host, request.Host))
-		set("X-Forwarded-Proto", "http")
+		set("X-Forwarded-For", strings.Join(append(slices.Clip(request["X-Forwarded-For"]), client), ", "))
+		set("X-Forwarded-Host", cmp.Or(r.Host, request.Get("Host")))
+		set("X-Forwarded-Proto", httpScheme(c.route.endsTLS()))
 		set("X-Real-IP", client)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strconv"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -69,13 +68,9 @@ func (s httpSession) relayReply(ex *httpExchange, replies *recorder) error {
 	}
 	replies.mode = passing
 	if reply.Body != http.NoBody {
-		var first byte
-		size, err := consume(reply.Body, func(data []byte) {
-			if first == 0 && len(data) > 0 {
-				first = data[0]
-			}
-		})
-		if ex.record.Update(func(e *journal.Entry) { e.BytesDown, e.ReplyJSON = size, first == '{' || first == '[' }); err != nil {
+		var notes replyNotes
+		_, err := consume(reply.Body, notes.see)
+		if ex.record.Update(notes.write); err != nil {
 			return err
 		}
 	}
@@ -107,16 +102,6 @@ func readFinalReply(ex *httpExchange, replies *recorder, hold bool) (*http.Respo
 	}
 }
 
-// shape runs a reply through the faults that change it.
-func (c *conn) shape(plan *toxics.Plan, record *journal.Record, reply *toxics.Reply) error {
-	for _, a := range plan.Shapers {
-		if err := a.Effect.(toxics.Shaper).Shape(c.ctx, reply, a, func() { hit(record, a) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // shapeReply sends a reply whose head is held, framed afresh around what the faults make of its body.
 func (s httpSession) shapeReply(ex *httpExchange, original *http.Response, replies *recorder, headSize int) error {
 	head := bytes.Clone(replies.bytes[:headSize])
@@ -125,14 +110,13 @@ func (s httpSession) shapeReply(ex *httpExchange, original *http.Response, repli
 	if ex.request.Method != http.MethodHead && statusHasBody(original.StatusCode) {
 		reply.Body = original.Body
 	}
-	err := s.shape(ex.plan, ex.record, reply)
+	err := shape(s.ctx, ex.plan, ex.record, reply)
 	changes := headerChanges(original.Header, reply.Header)
 	chunked := reply.Body != nil && reply.Length < 0 && slices.Contains(original.TransferEncoding, "chunked")
 	if reply.Body != nil && reply.Length >= 0 {
-		changes = append(changes, headerChange{"Content-Length", []string{strconv.FormatInt(reply.Length, 10)}},
-			headerChange{name: "Transfer-Encoding"}, headerChange{name: "Trailer"})
+		changes = append(changes, contentLength(reply.Length), headerChange{name: "Transfer-Encoding"}, headerChange{name: "Trailer"})
 	}
-	if replies.writeErr = s.down.write(editHead(head, changes)); replies.writeErr == nil && err == nil && reply.Body != nil {
+	if replies.writeErr = s.front.write(editHead(head, changes)); replies.writeErr == nil && err == nil && reply.Body != nil {
 		err, replies.writeErr = s.sendBody(ex, reply.Body, chunked, original)
 	}
 	if err == nil && replies.writeErr == nil {
@@ -152,9 +136,9 @@ func (s httpSession) sendBody(ex *httpExchange, body io.Reader, chunked bool, or
 	readErr, writeErr = copyAll(func(data []byte) error {
 		ex.record.Update(func(e *journal.Entry) { e.BytesDown += int64(len(data)) })
 		if chunked {
-			return s.down.write(fmt.Appendf(nil, "%x\r\n%s\r\n", len(data), data))
+			return s.front.write(fmt.Appendf(nil, "%x\r\n%s\r\n", len(data), data))
 		}
-		return s.down.write(data)
+		return s.front.write(data)
 	}, body)
 	if !errors.Is(readErr, io.EOF) || writeErr != nil {
 		return readErr, writeErr
@@ -162,7 +146,7 @@ func (s httpSession) sendBody(ex *httpExchange, body io.Reader, chunked bool, or
 	if chunked {
 		last := bytes.NewBufferString("0\r\n")
 		_ = original.Trailer.Write(last)
-		writeErr = s.down.write(append(last.Bytes(), "\r\n"...))
+		writeErr = s.front.write(append(last.Bytes(), "\r\n"...))
 	}
 	return nil, writeErr
 }

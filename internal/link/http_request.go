@@ -4,12 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"io"
 	"net/http"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
@@ -30,34 +28,20 @@ type httpRequest struct {
 	continued bool   // the link has sent 100 Continue
 }
 
-var bodySeed = maphash.MakeSeed()
-
 func relayHTTP(c *conn, upstream *socket) {
-	s := httpSession{newSession[*httpRequest](c)}
+	s := httpSession{newSession[*httpRequest](c, httpBuffer)}
 	s.readReplies = s.relayReplies
 	s.attach(upstream)
-	s.relayRequests()
-}
-
-func (s httpSession) relayRequests() {
-	for upgrading := false; ; {
+	upgrading := false
+	s.relayRequests(func() error {
 		request, err := s.readRequest(upgrading)
-		if err == nil {
-			upgrading = request.Method == http.MethodConnect || request.Header["Upgrade"] != nil
-			err = s.handle(request)
+		if err != nil {
+			return err
 		}
-		switch {
-		case errors.Is(err, errHungUp):
-			s.halfDone() // the close that is queued is lost if the client has gone
-			return
-		case err != nil || s.requests.writeErr != nil:
-			s.endRequests(notHTTP(err))
-			return
-		}
-	}
+		upgrading = request.Method == http.MethodConnect || request.Header["Upgrade"] != nil
+		return s.handle(request)
+	}, notHTTP)
 }
-
-var errHungUp = errors.New("the link closed the connection")
 
 // notHTTP words a parse error without the text that net/http quotes, which may hold a credential.
 func notHTTP(err error) string {
@@ -121,11 +105,14 @@ func (s httpSession) handle(request *httpRequest) error {
 	_, headers, _ := bytes.Cut(head, []byte("\n"))
 	ex := &httpExchange{request: request}
 	ex.record = s.beginRequest(journal.Entry{Method: request.Method, Target: request.RequestURI, RawHeaders: string(headers)})
-	if faults := *s.link.requestFaults.Load(); len(faults) > 0 {
+	if faults := s.link.faultsOnRequests(); len(faults) > 0 {
 		ex.plan = toxics.Decide(faults, &toxics.Call{
 			Method: request.Method, Target: request.RequestURI, Header: request.Header,
 			Body: func() []byte { return s.holdBody(ex) },
 		})
+	}
+	if ex.plan != nil {
+		s.setHeld()
 	}
 	switch {
 	case ex.plan != nil && !s.obstruct(ex):
@@ -146,14 +133,14 @@ func (s httpSession) holdBody(ex *httpExchange) []byte {
 	if r.heldBody == nil && r.ContentLength <= toxics.MaxHeldBody {
 		if r.awaitsContinue() {
 			s.awaitReplies()
-			_ = s.down.write([]byte("HTTP/1.1 100 Continue\r\n\r\n"))
+			_ = s.front.write([]byte("HTTP/1.1 100 Continue\r\n\r\n"))
 			r.continued = true
 		}
 		s.requests.holdBody()
 		r.heldBody, _ = io.ReadAll(io.LimitReader(r.Body, toxics.MaxHeldBody+1)) // readBody meets the error again
 	}
 	if r.heldBody == nil || len(r.heldBody) > toxics.MaxHeldBody {
-		ex.record.Update(func(e *journal.Entry) { e.Note = "the body is over the 16 MiB that a fault can hold" })
+		ex.record.Update(func(e *journal.Entry) { e.Note = bodyTooLarge })
 		return nil
 	}
 	return r.heldBody
@@ -161,14 +148,7 @@ func (s httpSession) holdBody(ex *httpExchange) []byte {
 
 func (s httpSession) forward(ex *httpExchange) error {
 	r := s.requests
-	var changes []headerChange
-	if rewrite := s.route.Rewrite; rewrite != nil {
-		changes = rewrite.changes(ex.request.Request, s.conn)
-	}
-	if ex.plan != nil && ex.plan.ReadsReply {
-		changes = append(changes, readableReply(ex.request.Header)...)
-	}
-	if changes != nil {
+	if changes := s.requestChanges(ex.plan, func() http.Header { return ex.request.Header }); changes != nil {
 		r.replaceHead(ex.request.headSize, editHead(r.bytes[:ex.request.headSize], changes))
 	}
 	if ex.plan != nil && ex.plan.Repeat != nil {
@@ -189,37 +169,16 @@ func (s httpSession) forward(ex *httpExchange) error {
 // readBody lets the recorder pass or drop the request's body.
 func (s httpSession) readBody(ex *httpExchange) error {
 	if request := ex.request; request.Body != http.NoBody {
-		var sum maphash.Hash
-		sum.SetSeed(bodySeed)
-		_, _ = sum.Write(request.heldBody)
-		keyed, seen := namesKey(request.heldBody), false
-		size, err := consume(request.Body, func(data []byte) {
-			_, _ = sum.Write(data)
-			keyed = keyed || !seen && namesKey(data)
-			seen = seen || len(data) > 0
-		})
-		ex.record.Update(func(e *journal.Entry) {
-			e.BytesUp, e.BodySum, e.BodyKeyed = size+int64(len(request.heldBody)), uint32(sum.Sum64()), keyed
-		})
+		var notes bodyNotes
+		notes.see(request.heldBody)
+		_, err := consume(request.Body, notes.see)
+		ex.record.Update(notes.write)
 		if err != nil {
 			return err
 		}
 	}
 	s.requests.endMessage()
 	return nil
-}
-
-// namesKey reports whether the start of a body has a field such as idempotency_key or clientToken.
-func namesKey(body []byte) bool {
-	start := body[:min(len(body), 4<<10)]
-	return bytes.Contains(start, []byte("dempoten")) || bytes.Contains(start, []byte("lientToken")) || bytes.Contains(start, []byte("lient_token"))
-}
-
-func retryAfter(header http.Header) (seconds int) {
-	if values := header["Retry-After"]; len(values) > 0 {
-		seconds, _ = strconv.Atoi(values[0]) // a date counts as none
-	}
-	return seconds
 }
 
 // answer replies in the upstream's place, once earlier requests have their replies.
@@ -232,7 +191,7 @@ func (s httpSession) answer(ex *httpExchange) error {
 		e.Status, e.BytesDown, e.RetryAfter = answer.Status, int64(len(answer.Body)), retryAfter(answer.Header)
 	})
 	ex.record.Finish(journal.Done)
-	err := s.down.write(formatAnswer(answer, request.Request, closing))
+	err := s.front.write(formatAnswer(answer, request.Request, closing))
 	if s.requests.mode = dropping; err == nil && !request.awaitsContinue() {
 		err = s.readBody(ex)
 	}

@@ -20,7 +20,7 @@ import (
 type link struct {
 	hub      *Hub
 	name     string
-	config   Config
+	config   route
 	addr     string
 	listener *listener // nil while the link is disabled
 	stub     *stubServer
@@ -32,8 +32,8 @@ type link struct {
 	streams []*toxics.Active
 	serving sync.WaitGroup
 
-	requestFaults atomic.Pointer[[]*toxics.Active]
-	traffic       traffic
+	requestFaults, handshakeFaults atomic.Pointer[[]*toxics.Active]
+	traffic                        traffic
 }
 
 // traffic counts bytes as they move.
@@ -45,27 +45,26 @@ type traffic struct {
 
 type byteCounts struct{ read, written atomic.Int64 }
 
-// route is what a connection needs of its link's configuration.
-type route struct {
-	Config
-	dial string
-}
-
 // sync makes the link act on the faults that are placed on it.
 func (l *link) sync() error {
-	var requests, streams []*toxics.Active
-	down := false
+	var requests, handshakes, streams []*toxics.Active
+	down, unreachable := false, false
 	for _, p := range l.placed {
-		switch p.active.Kind.Level {
+		switch _, silences := p.active.Effect.(toxics.StreamEffect); p.active.Kind.Level {
 		case toxics.Listener:
-			down = true
+			if down, unreachable = down || !silences, unreachable || silences; silences {
+				streams = append(streams, p.active)
+			}
 		case toxics.Connection:
 			streams = append(streams, p.active)
+		case toxics.Handshake:
+			handshakes = append(handshakes, p.active)
 		default:
 			requests = append(requests, p.active)
 		}
 	}
 	l.requestFaults.Store(&requests)
+	l.setHandshakeFaults(handshakes)
 	l.setStreamFaults(streams)
 	switch {
 	case l.listener == nil:
@@ -74,12 +73,24 @@ func (l *link) sync() error {
 		l.listener.pause()
 		l.closeConns()
 		return nil
+	case unreachable:
+		return l.listener.choke()
 	}
-	to := &route{l.config, l.config.Upstream.Addr}
+	to := l.config
 	if l.stub != nil {
 		to.dial = l.stub.addr
 	}
-	return l.listener.serve(func(client *net.TCPConn) { l.accept(client, to) })
+	return l.listener.serve(func(client *net.TCPConn) { l.accept(client, &to) })
+}
+
+func (l *link) faultsOnRequests() []*toxics.Active { return *l.requestFaults.Load() }
+
+// setHandshakeFaults closes the connections that a new fault would otherwise never reach.
+func (l *link) setHandshakeFaults(faults []*toxics.Active) {
+	before := l.handshakeFaults.Swap(&faults)
+	if before != nil && len(faults) > 0 && !slices.Contains(*before, faults[len(faults)-1]) {
+		l.closeConns()
+	}
 }
 
 func (l *link) setStreamFaults(streams []*toxics.Active) {
@@ -131,6 +142,8 @@ type Status struct {
 	Upstream string          `json:"upstream"` // empty for a stub
 	Protocol toxics.Protocol `json:"protocol"`
 	Enabled  bool            `json:"enabled"`
+	// Trust is the PEM certificates that a client must trust, if the link ends TLS.
+	Trust string `json:"trust,omitempty"`
 
 	Open         int   `json:"open_connections"`
 	Connections  int64 `json:"connections"`
@@ -158,7 +171,7 @@ func (l *link) status() Status {
 	}
 	return Status{
 		Name: l.name, Listen: l.addr, URL: secret.InURLs(l.config.URL(Dialable(l.addr))), Upstream: l.config.Upstream.String(),
-		Protocol: l.config.Protocol(), Enabled: l.listener != nil, Config: l.config, Hits: hits,
+		Protocol: l.config.Protocol(), Enabled: l.listener != nil, Trust: l.config.trust(), Config: l.config.Config, Hits: hits,
 		Open: open, Connections: t.connections.Load(), Unparsed: t.unparsed.Load(),
 		FromClient: t.client.read.Load(), ToClient: t.client.written.Load(),
 		FromUpstream: t.upstream.read.Load(), ToUpstream: t.upstream.written.Load(),

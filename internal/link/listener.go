@@ -11,6 +11,7 @@ type listener struct {
 	tcp    *net.TCPListener
 	addr   string
 	paused bool
+	plugs  []net.Conn    // our own connections, which keep the backlog full; nil unless choked
 	stop   chan struct{} // nil unless the accept loop runs
 	done   chan struct{}
 }
@@ -38,16 +39,66 @@ func (l *listener) serve(accept func(*net.TCPConn)) error {
 	if l.stop != nil {
 		return nil
 	}
+	if err := l.resume(); err != nil {
+		return err
+	}
+	if l.plugs != nil {
+		accept = l.unplug(accept)
+		l.setBacklog(fullBacklog)
+	}
+	_ = l.tcp.SetDeadline(time.Time{})
+	l.stop, l.done = make(chan struct{}), make(chan struct{})
+	go acceptLoop(l.tcp, accept, l.stop, l.done)
+	return nil
+}
+
+func (l *listener) resume() error {
 	if l.paused {
 		if err := l.listenAgain(); err != nil {
 			return err
 		}
 		l.paused = false
 	}
-	_ = l.tcp.SetDeadline(time.Time{})
-	l.stop, l.done = make(chan struct{}), make(chan struct{})
-	go acceptLoop(l.tcp, accept, l.stop, l.done)
 	return nil
+}
+
+const fullBacklog = 1 << 16 // the kernel lowers it to its own limit
+
+// choke fills the backlog, after which the kernel leaves each new SYN unanswered. That needs no privilege.
+func (l *listener) choke() error {
+	if l.suspend(); l.plugs != nil {
+		return nil
+	}
+	if err := l.resume(); err != nil {
+		return err
+	}
+	l.plugs = []net.Conn{}
+	for range l.setBacklog(0) {
+		plug, err := net.DialTimeout("tcp", Dialable(l.addr), 250*time.Millisecond)
+		if err != nil {
+			break
+		}
+		l.plugs = append(l.plugs, plug)
+	}
+	return nil
+}
+
+// unplug closes the plugs, and returns an accept that lets go of their other ends.
+func (l *listener) unplug(accept func(*net.TCPConn)) func(*net.TCPConn) {
+	own := map[string]bool{}
+	for _, plug := range l.plugs {
+		own[plug.LocalAddr().String()] = true
+		_ = plug.Close()
+	}
+	l.plugs = nil
+	return func(client *net.TCPConn) {
+		if len(own) > 0 && own[client.RemoteAddr().String()] {
+			delete(own, client.RemoteAddr().String())
+			_ = client.Close()
+			return
+		}
+		accept(client)
+	}
 }
 
 func acceptLoop(tcp *net.TCPListener, accept func(*net.TCPConn), stop <-chan struct{}, done chan<- struct{}) {
@@ -80,7 +131,7 @@ func (l *listener) suspend() {
 // pause has the kernel refuse connections.
 func (l *listener) pause() {
 	l.suspend()
-	if !l.paused {
+	if l.unplug(nil); !l.paused {
 		l.stopListening()
 		l.paused = true
 	}

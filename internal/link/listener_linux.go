@@ -33,10 +33,15 @@ func (l *listener) stopListening() {
 }
 
 func (l *listener) listenAgain() error {
-	const backlog = 1 << 16 // the kernel lowers it to its own limit
 	return l.control(func(fd int) error {
-		return errors.Join(syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1), syscall.Listen(fd, backlog))
+		return errors.Join(syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1), syscall.Listen(fd, fullBacklog))
 	})
+}
+
+// setBacklog returns the most connections that may then wait.
+func (l *listener) setBacklog(size int) int {
+	_ = l.control(func(fd int) error { return syscall.Listen(fd, size) })
+	return size + 1
 }
 
 func (l *listener) control(use func(fd int) error) error {

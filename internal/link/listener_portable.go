@@ -16,3 +16,6 @@ func (l *listener) listenAgain() error {
 	}
 	return err
 }
+
+// setBacklog cannot change it, and returns the most connections that may wait.
+func (l *listener) setBacklog(int) int { return fullBacklog }

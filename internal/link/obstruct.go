@@ -15,27 +15,18 @@ func hit(record *journal.Record, fault *toxics.Active) {
 	record.Blame(fault.Kind.Name)
 }
 
-func isCleared(fault *toxics.Active) bool {
-	select {
-	case <-fault.Cleared():
-		return true
-	default:
-		return false
-	}
-}
-
 // forgetCleared takes out of a plan the faults that were cleared while its request waited.
 func forgetCleared(plan *toxics.Plan) {
-	if plan.Stop != nil && isCleared(plan.Stop) {
+	if plan.Stop != nil && plan.Stop.IsCleared() {
 		plan.Stop, plan.Fate = nil, toxics.Forwarded
 	}
-	if plan.Drop != nil && isCleared(plan.Drop) {
+	if plan.Drop != nil && plan.Drop.IsCleared() {
 		plan.Drop = nil
 	}
-	if plan.Repeat != nil && isCleared(plan.Repeat) {
+	if plan.Repeat != nil && plan.Repeat.IsCleared() {
 		plan.Repeat = nil
 	}
-	plan.Shapers = slices.DeleteFunc(plan.Shapers, isCleared)
+	plan.Shapers = slices.DeleteFunc(plan.Shapers, (*toxics.Active).IsCleared)
 }
 
 // obstruct carries out the part of a plan that comes before forwarding, the
@@ -44,7 +35,7 @@ func forgetCleared(plan *toxics.Plan) {
 // channel that closes when the client leaves.
 func obstruct(ctx context.Context, plan *toxics.Plan, record *journal.Record, watchClient func() <-chan struct{}) journal.End {
 	for _, delay := range plan.Delays {
-		if isCleared(delay.Fault) {
+		if delay.Fault.IsCleared() {
 			continue
 		}
 		hit(record, delay.Fault)
@@ -75,4 +66,14 @@ func obstruct(ctx context.Context, plan *toxics.Plan, record *journal.Record, wa
 	default:
 		return ""
 	}
+}
+
+// shape runs a reply through the faults that change it.
+func shape(ctx context.Context, plan *toxics.Plan, record *journal.Record, reply *toxics.Reply) error {
+	for _, a := range plan.Shapers {
+		if err := a.Effect.(toxics.Shaper).Shape(ctx, reply, a, func() { hit(record, a) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }

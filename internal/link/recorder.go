@@ -30,10 +30,11 @@ type recorder struct {
 	src           io.Reader
 	write         func([]byte) error
 
-	mode  recordMode
-	limit int                     // on held bytes
-	check func(held []byte) error // may refuse to wait for more of a held message
-	bytes []byte                  // read from src, and not yet passed or dropped
+	mode   recordMode
+	limit  int                     // on held bytes
+	check  func(held []byte) error // may refuse to wait for more of a held message
+	bytes  []byte                  // read from src, and not yet passed or dropped
+	queued int                     // of bytes: whole messages that go out together, before the next wait
 
 	readErr, writeErr error
 }
@@ -41,9 +42,15 @@ type recorder struct {
 // tap is the recorder as its bufio.Reader sees it.
 type tap recorder
 
-func newRecorder(src io.Reader, write func([]byte) error) *recorder {
+// The sizes in which a parser reads.
+const (
+	httpBuffer     = 4 << 10
+	databaseBuffer = 16 << 10
+)
+
+func newRecorder(src io.Reader, size int, write func([]byte) error) *recorder {
 	r := &recorder{src: src, write: write, limit: maxHead}
-	r.Reader = bufio.NewReader((*tap)(r))
+	r.Reader = bufio.NewReaderSize((*tap)(r), size)
 	return r
 }
 
@@ -51,9 +58,12 @@ func newRecorder(src io.Reader, write func([]byte) error) *recorder {
 // part of the current message, and goes on before the wait.
 func (t *tap) Read(p []byte) (int, error) {
 	r := (*recorder)(t)
+	if r.mode != passing {
+		r.flush()
+	}
 	switch {
 	case r.mode != holding:
-		r.release(len(r.bytes))
+		r.release(len(r.bytes) - r.queued)
 	case len(r.bytes) > r.limit:
 		return 0, errTooLong
 	case r.check != nil:
@@ -71,15 +81,40 @@ func (t *tap) Read(p []byte) (int, error) {
 
 func (r *recorder) failed() bool { return r.readErr != nil || r.writeErr != nil }
 
+// release passes or drops the next n bytes, and sends what is queued.
 func (r *recorder) release(n int) {
-	if n > 0 && r.mode != dropping && r.writeErr == nil {
-		r.writeErr = r.write(r.bytes[:n])
+	r.advance(n)
+	r.flush()
+}
+
+func (r *recorder) advance(n int) {
+	if r.mode == dropping {
+		r.bytes = slices.Delete(r.bytes, r.queued, r.queued+n)
+	} else {
+		r.queued += n
 	}
-	r.bytes = r.bytes[:copy(r.bytes, r.bytes[n:])]
+}
+
+func (r *recorder) flush() {
+	if r.queued == 0 {
+		return
+	}
+	if r.writeErr == nil {
+		r.writeErr = r.write(r.bytes[:r.queued])
+	}
+	r.bytes, r.queued = r.bytes[:copy(r.bytes, r.bytes[r.queued:])], 0
 }
 
 // parsed returns the held bytes that the parser has consumed.
-func (r *recorder) parsed() []byte { return r.bytes[:max(len(r.bytes)-r.Buffered(), 0)] }
+func (r *recorder) parsed() []byte {
+	return r.bytes[r.queued:max(len(r.bytes)-r.Buffered(), r.queued)]
+}
+
+// queue adds a message of the link's own, between two others.
+func (r *recorder) queue(message []byte) {
+	r.bytes = slices.Insert(r.bytes, r.queued, message...)
+	r.queued += len(message)
+}
 
 // replaceHead puts head in place of the first n held bytes.
 func (r *recorder) replaceHead(n int, head []byte) { r.bytes = slices.Replace(r.bytes, 0, n, head...) }
@@ -87,19 +122,26 @@ func (r *recorder) replaceHead(n int, head []byte) { r.bytes = slices.Replace(r.
 // holdBody raises the limit for a message that a fault needs whole.
 func (r *recorder) holdBody() { r.limit = maxHead + 2*toxics.MaxHeldBody }
 
-// endMessage passes or drops the rest of the message, and goes back to holding.
-func (r *recorder) endMessage() {
-	r.release(len(r.parsed()))
+// queueMessage queues or drops the rest of the message, and goes back to holding.
+func (r *recorder) queueMessage() {
+	r.advance(len(r.parsed()))
 	r.mode, r.limit = holding, maxHead
-	if cap(r.bytes) > 32<<10 {
+	if cap(r.bytes) > 64<<10 {
+		r.flush()
 		r.bytes = slices.Clone(r.bytes) // an idle connection keeps no large buffer
 	}
+}
+
+// endMessage is queueMessage that sends at once.
+func (r *recorder) endMessage() {
+	r.queueMessage()
+	r.flush()
 }
 
 // copyRest gives up parsing, and passes on all that was and will be read.
 func (r *recorder) copyRest() {
 	r.mode = passing
-	r.release(len(r.bytes))
+	r.release(len(r.bytes) - r.queued)
 	if !r.failed() {
 		r.readErr, r.writeErr = copyAll(r.write, r.src)
 	}

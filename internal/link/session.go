@@ -3,6 +3,7 @@ package link
 import (
 	"errors"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
@@ -14,13 +15,20 @@ type exchange[T any] struct {
 	record  *journal.Record
 	plan    *toxics.Plan // nil when no fault picked the request
 	request T
+	// deferred marks a request whose reply may wait for a later one.
+	deferred bool
 }
+
+func (ex *exchange[T]) losesReply() bool {
+	return ex.plan != nil && ex.plan.Drop != nil && !ex.plan.Drop.IsCleared()
+}
+
+var errHungUp = errors.New("the link closed the connection")
 
 // session is the state that a protocol's two goroutines share: one reads
 // requests and may answer them itself, and the other reads the upstream's replies.
 type session[T any] struct {
 	*conn
-	inbox    *inbox
 	requests *recorder
 	// readReplies relays replies until the upstream ends or next tells it to stop.
 	readReplies func(replies *recorder)
@@ -35,10 +43,24 @@ type session[T any] struct {
 	over     bool           // no more replies will come
 }
 
-func newSession[T any](c *conn) *session[T] {
-	s := &session[T]{conn: c, inbox: newInbox(c), drained: make(chan struct{}, 1)}
-	s.requests = newRecorder(s.inbox, nil)
-	return s
+func newSession[T any](c *conn, buffer int) *session[T] {
+	return &session[T]{conn: c, requests: newRecorder(c.front, buffer, nil), drained: make(chan struct{}, 1)}
+}
+
+// relayRequests calls relayOne until the client's stream ends, or can no longer be parsed.
+func (s *session[T]) relayRequests(relayOne func() error, explain func(error) string) {
+	for {
+		switch err := relayOne(); {
+		case errors.Is(err, errHungUp):
+			s.halfDone() // the close that is queued is lost if the client has gone
+			return
+		case err != nil:
+			s.endRequests(explain(err))
+			return
+		case s.requests.writeErr != nil:
+			return // the reply may still be on its way
+		}
+	}
 }
 
 // attach makes upstream the socket that requests go to.
@@ -47,7 +69,7 @@ func (s *session[T]) attach(upstream *socket) {
 	s.upstream = upstream
 	s.state.Unlock()
 	s.requests.write = outlet{s.conn, upstream}.write
-	s.spawn(func() { s.readReplies(newRecorder(upstream, s.down.write)) })
+	s.spawn(func() { s.readReplies(newRecorder(upstream, s.requests.Size(), s.front.write)) })
 }
 
 func (s *session[T]) setHeld() {
@@ -73,7 +95,7 @@ func (s *session[T]) connect(ex *exchange[T]) bool {
 		return true
 	}
 	upstream := s.dial()
-	if upstream == nil {
+	if upstream == nil || !s.secureUpstream(upstream) {
 		s.failPending(s.blameEnd(journal.Unreachable))
 		return false
 	}
@@ -81,21 +103,21 @@ func (s *session[T]) connect(ex *exchange[T]) bool {
 	return true
 }
 
-// awaitReplies returns once every forwarded request has been answered.
+// awaitReplies returns once every forwarded request that can be answered has been.
 func (s *session[T]) awaitReplies() {
-	for {
-		s.state.Lock()
-		waiting := len(s.pending) > 0
-		s.state.Unlock()
-		if !waiting {
-			return
-		}
+	for s.requests.flush(); s.awaitsReply(); {
 		select {
 		case <-s.drained:
 		case <-s.ctx.Done():
 			return
 		}
 	}
+}
+
+func (s *session[T]) awaitsReply() bool {
+	s.state.Lock()
+	defer s.state.Unlock()
+	return slices.ContainsFunc(s.pending, func(ex *exchange[T]) bool { return !ex.deferred })
 }
 
 // next waits for the upstream to send, and returns the exchange that it
@@ -128,12 +150,21 @@ func (s *session[T]) next(replies *recorder) *exchange[T] {
 func (s *session[T]) answered() {
 	s.state.Lock()
 	defer s.state.Unlock()
-	if len(s.pending) > 0 {
-		s.pending = s.pending[:copy(s.pending, s.pending[1:])]
+	switch len(s.pending) {
+	case 0:
+	case 1:
+		s.pending[0], s.pending = nil, s.pending[:0]
+	default:
+		s.pending[0], s.pending = nil, s.pending[1:]
 	}
-	if len(s.pending) == 0 {
+	if s.quiet(0) {
 		signal(s.drained)
 	}
+}
+
+// quiet reports whether awaitReplies may be due to return once so many more are answered. The lock is held.
+func (s *session[T]) quiet(more int) bool {
+	return len(s.pending) <= more || s.pending[len(s.pending)-1].deferred
 }
 
 // endReplies copies what is left of the upstream's stream, and then its ending.
@@ -155,7 +186,7 @@ func (s *session[T]) endReplies(replies *recorder) {
 	}
 	s.stopReplies(cause)
 	if replies.writeErr == nil {
-		s.down.endAs(upstream, replies.readErr)
+		s.front.endAs(upstream, replies.readErr)
 	}
 }
 
@@ -204,7 +235,7 @@ func (s *session[T]) endRequests(why string) {
 	s.held = false
 	s.state.Unlock()
 	if upstream == nil {
-		s.down.end(cut)
+		s.front.end(cut)
 		return
 	}
 	if waiting {
@@ -238,7 +269,7 @@ func (s *session[T]) isOpaque() bool {
 
 // obstruct holds or stops the request as planned, and reports whether the connection goes on.
 func (s *session[T]) obstruct(ex *exchange[T]) bool {
-	s.setHeld()
+	s.requests.flush()
 	end := obstruct(s.ctx, ex.plan, ex.record, s.watchClient)
 	if end == "" {
 		return true
@@ -256,18 +287,8 @@ func (s *session[T]) obstruct(ex *exchange[T]) bool {
 func (s *session[T]) hangUp(cause journal.End) {
 	s.stopReplies(s.blameEnd(cause))
 	if cause == journal.Reset {
-		s.down.end(rst)
+		s.front.end(rst)
 	} else {
-		s.down.end(cut)
+		s.front.end(cut)
 	}
-}
-
-// watchClient discards all that the client sends, to learn when it leaves.
-func (s *session[T]) watchClient() <-chan struct{} {
-	left := make(chan struct{})
-	s.spawn(func() {
-		defer close(left)
-		_, _ = io.Copy(io.Discard, s.inbox)
-	})
-	return left
 }

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -30,6 +31,7 @@ const patience = 2 * time.Second
 // socket is one of a connection's two TCP sockets.
 type socket struct {
 	*net.TCPConn
+	tls           *tls.Conn // to an upstream; a client's is behind the connection faults
 	counts        *byteCounts
 	read, written atomic.Int64
 	writing       atomic.Bool
@@ -38,6 +40,20 @@ type socket struct {
 }
 
 func (s *socket) Read(p []byte) (int, error) {
+	if s.tls != nil {
+		return s.tls.Read(p)
+	}
+	return s.readWire(p)
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	if s.tls != nil {
+		return s.tls.Write(p)
+	}
+	return s.writeWire(p)
+}
+
+func (s *socket) readWire(p []byte) (int, error) {
 	n, err := s.TCPConn.Read(p)
 	s.countRead(n)
 	return n, err
@@ -53,7 +69,7 @@ func (s *socket) countWritten(n int) {
 	s.counts.written.Add(int64(n))
 }
 
-func (s *socket) Write(p []byte) (int, error) {
+func (s *socket) writeWire(p []byte) (int, error) {
 	s.writing.Store(true)
 	defer s.writing.Store(false)
 	if s.hurried.Load() {

@@ -49,7 +49,7 @@ func (s *stage) setFault(a *toxics.Active) {
 	if s.fault == a {
 		return
 	}
-	s.fault, s.spec = a, a.Effect.(toxics.StreamEffect).Stage()
+	s.fault, s.spec = a, a.Stage(func() { s.hit(a) })
 	if s.spec.Eager || s.wake != nil {
 		s.rouse()
 	}

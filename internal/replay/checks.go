@@ -170,7 +170,7 @@ func refuseEmpty(n *conf.Node, opaque map[string]bool) error {
 func (c *CallCheck) Validate() error {
 	none := func(least *int) bool { return least == nil || *least == 0 }
 	if c.Count == nil && c.AtMost == nil && c.MinGap == nil && c.EffectsAtMost == nil && !c.BacksOff && none(c.AtLeast) && none(c.EffectsAtLeast) {
-		return errors.New("this checks nothing; add count, at_least, at_most or min_gap")
+		return errors.New("this checks nothing; add count, at_least, at_most, min_gap, backs_off or a bound on effects")
 	}
 	return CheckJournalMatch(c.Match)
 }
@@ -221,8 +221,10 @@ func (c *Checks) fit(step *Step, top *topology.Copy) error {
 	for i := range c.Calls {
 		call := &c.Calls[i]
 		protocol, err := top.Protocol(call.Link)
-		if call.connections = protocol == toxics.TCP; call.connections && call.Match != nil {
+		if call.connections = !protocol.Takes(toxics.Request); call.connections && call.Match != nil {
 			err = fmt.Errorf("link %q is plain TCP, so it has connections to count but no requests to match", call.Link)
+		} else if err == nil {
+			err = call.Match.Fits(call.Link, protocol)
 		}
 		if err != nil {
 			return call.Pos.Wrap(err)

@@ -140,7 +140,11 @@ func (l *Loader) Parse(node *conf.Node) (*Replay, error) {
 }
 
 func (l *Loader) loadBasedOn(node, name *conf.Node) (*Replay, error) {
-	var path FilePath
+	if own, _ := node.Split(conf.KeysOf[topology.File]()...); len(own.Pairs) > 0 {
+		key := own.Pairs[0].Key
+		return nil, key.Pos.Errorf("%s cannot go with based_on, which gives the whole topology", key.Text)
+	}
+	var path conf.FilePath
 	if err := (conf.Decoder{}).Decode(name, &path); err != nil {
 		return nil, err
 	}

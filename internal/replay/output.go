@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -77,7 +78,7 @@ func (o *Output) Succeeded() bool {
 // RequestLine is a method and a URL. The method may be left out for a GET.
 type RequestLine struct{ Method, URL string }
 
-var requestLine = regexp.MustCompile(`^(?:([A-Za-z]+) +)?(https?://.+)$`)
+var requestLine = regexp.MustCompile(`^(?:([A-Za-z]+) +)?((?:https?|h2c)://.+)$`)
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (r *RequestLine) UnmarshalText(text []byte) error {
@@ -185,7 +186,13 @@ func (a *Action) request(ctx context.Context, c *topology.Copy, out *Output) err
 		return err
 	}
 	// A Transport resends only on a connection that it has used before, and this one never has.
-	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true}
+	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true, TLSClientConfig: &tls.Config{RootCAs: c.Roots()}}
+	if request.URL.Scheme == "h2c" {
+		request.URL.Scheme, transport.Protocols = "http", new(http.Protocols)
+		transport.Protocols.SetUnencryptedHTTP2(true)
+	} else {
+		transport.ForceAttemptHTTP2 = true
+	}
 	reply, err := transport.RoundTrip(request)
 	if errors.Is(err, io.EOF) {
 		err = errors.New("the connection closed with no reply (EOF)")

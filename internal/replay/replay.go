@@ -19,7 +19,7 @@ import (
 type File struct {
 	Name     string         `key:"name" doc:"The default is the file's name"`
 	Guards   string         `key:"guards" doc:"The bug that this replay guards against"`
-	BasedOn  FilePath       `key:"based_on" doc:"A replay whose topology, probe and healthy this one uses"`
+	BasedOn  conf.FilePath  `key:"based_on" doc:"A replay whose topology, probe and healthy this one uses"`
 	FailsOn  *conf.Node     `key:"fails_on" doc:"The variants on which it must fail, for --prove"`
 	Variant  *conf.Node     `key:"variant" doc:"The variant to run on"`
 	Probe    *conf.Node     `key:"probe" doc:"What a user does: an http or run step"`

@@ -24,7 +24,7 @@ type Action struct {
 	Files   map[string][]Upload `key:"files" doc:"The request's body, as multipart: field name to file"`
 	Form    map[string]string   `key:"form" doc:"Form fields; URL-encoded unless there are files"`
 	Run     *service.Command    `key:"run" doc:"A command: a list of arguments, or a string to split into words. No shell runs it"`
-	Dir     FilePath            `key:"dir" doc:"Where the command runs; the default is this file's folder"`
+	Dir     conf.FilePath       `key:"dir" doc:"Where the command runs; the default is this file's folder"`
 	topology.Variables
 	Timeout time.Duration `key:"timeout" doc:"When to give up; the default is 2m"`
 }

@@ -12,15 +12,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // Upload is one file of a multipart body.
 type Upload struct {
-	Path    FilePath `key:"path,short" doc:"The file to send"`
-	Content *string  `key:"content" doc:"Or its bytes, such as a ${value}"`
-	Name    string   `key:"name" doc:"The file name to give; the default is the path's, or else the field's"`
-	Type    string   `key:"type" doc:"Its Content-Type; the default is application/octet-stream"`
+	Path    conf.FilePath `key:"path,short" doc:"The file to send"`
+	Content *string       `key:"content" doc:"Or its bytes, such as a ${value}"`
+	Name    string        `key:"name" doc:"The file name to give; the default is the path's, or else the field's"`
+	Type    string        `key:"type" doc:"Its Content-Type; the default is application/octet-stream"`
 }
 
 // Validate implements conf.Validator.

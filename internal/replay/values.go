@@ -3,31 +3,17 @@ package replay
 import (
 	"errors"
 	"os"
-	"path/filepath"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
-// FilePath is a path that is relative to the file that names it.
-type FilePath string
-
-// DecodeNode implements conf.Decodable.
-func (p *FilePath) DecodeNode(d conf.Decoder, n *conf.Node) error {
-	path, err := d.Text(n)
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(n.Pos.File), path)
-	}
-	*p = FilePath(path)
-	return err
-}
-
 // Value is what a set step gives a name to.
 type Value struct {
-	Text   *string    `key:"text,short" doc:"Text, such as ${random}"`
-	Random *conf.Size `key:"random" doc:"So many random bytes, from the seed"`
-	File   FilePath   `key:"file" doc:"The bytes of a file"`
+	Text   *string       `key:"text,short" doc:"Text, such as ${random}"`
+	Random *conf.Size    `key:"random" doc:"So many random bytes, from the seed"`
+	File   conf.FilePath `key:"file" doc:"The bytes of a file"`
 }
 
 // Validate implements conf.Validator.

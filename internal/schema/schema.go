@@ -51,7 +51,9 @@ func (g generator) deferred(key string) *schema {
 	faults := func() *schema { return either(scalar(), of[toxics.Fault](g)()) }
 	switch key {
 	case "services":
-		return mapOf(either(of[topology.ServiceSpec](g)(), of[topology.ContainerSpec](g)()))
+		service := g.object(reflect.TypeFor[topology.ContainerSpec]()) // one that extends a process's unsets that one's keys
+		maps.Copy(service.Properties, g.object(reflect.TypeFor[topology.ServiceSpec]()).Properties)
+		return mapOf(either(service, &schema{Types: []string{"boolean", "null"}}))
 	case "links":
 		return mapOf(of[link.Config](g)())
 	case "variants":

@@ -162,8 +162,8 @@ func (c *Copy) bootStack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.learnSecrets(files); err != nil {
-		return compose.Pos.Wrap(err)
+	for variable, value := range c.Topology.Env {
+		c.Secrets.Learn(variable, value)
 	}
 	env := maps.Clone(c.Topology.Env)
 	for _, override := range overrides {
@@ -177,10 +177,13 @@ func (c *Copy) bootStack(ctx context.Context) error {
 	server.Environment = map[string]*string{"FAULTPROXY_SEED": new(fmt.Sprint(int64(c.seed))), "FAULTPROXY_VARIANT": new(c.Topology.VariantName())}
 	maps.Copy(server.Environment, overrides[compose.server()].Environment)
 	overrides[compose.server()] = server
-	if c.stack, err = c.Supervisor.NewStack(ctx, files, env.With(own), overrides); err != nil {
+	if c.stack, err = c.Supervisor.NewStack(ctx, files, env.With(own)); err != nil {
+		return compose.Pos.Wrap(err)
+	}
+	if err := c.readModel(c.stack.Model.Get("services"), overrides); err != nil {
 		return err
 	}
-	if err := c.stack.Up(ctx); err != nil {
+	if err := c.stack.Up(ctx, overrides); err != nil {
 		return compose.Pos.Wrap(err)
 	}
 	for _, name := range c.Topology.Services.Keys() {
@@ -196,26 +199,24 @@ func (c *Copy) bootStack(ctx context.Context) error {
 	return compose.Pos.Wrap(c.resolveOutside(ctx))
 }
 
-// learnSecrets notes the credentials that the compose files give to containers.
-func (c *Copy) learnSecrets(files []string) error {
-	for _, file := range files {
-		node, err := conf.ReadFile(file)
-		if err != nil {
-			return err
-		}
-		for _, name := range node.Get("services").Keys() {
-			environment := node.Get("services").Get(name).Get("environment")
-			for _, variable := range environment.Keys() {
-				c.Secrets.Learn(variable, environment.Get(variable).Text)
-			}
-			for _, item := range environment.Each() {
-				variable, value, _ := strings.Cut(item.Text, "=")
-				c.Secrets.Learn(variable, value)
-			}
+// readModel checks the overrides against the compose files' services, and notes the credentials that those are given.
+func (c *Copy) readModel(services *conf.Node, overrides map[string]service.Override) error {
+	for _, name := range services.Keys() {
+		environment := services.Get(name).Get("environment")
+		for _, variable := range environment.Keys() {
+			c.Secrets.Learn(variable, strings.ReplaceAll(environment.Get(variable).Text, "$$", "$"))
 		}
 	}
-	for variable, value := range c.Topology.Env {
-		c.Secrets.Learn(variable, value)
+	if compose := c.Topology.Compose; services.Get(compose.server()) == nil {
+		return compose.Pos.Errorf("the compose files have no service %s to run the links; add it in an override file, or name yours with server", compose.server())
+	}
+	for i, name := range c.Topology.Services.Keys() {
+		switch at := c.Topology.Services.Pairs[i].Key.Pos; {
+		case services.Get(name) == nil:
+			return at.Errorf("in the compose files: %w", conf.Unknown("service", name, services.Keys()))
+		case overrides[name].Build != nil && services.Get(name).Get("build") == nil:
+			return at.Errorf("%s has build_args, but the compose files do not build it", name)
+		}
 	}
 	return nil
 }
@@ -244,6 +245,9 @@ func (c *Copy) resolveOutside(ctx context.Context) error {
 			return errors.Join(c.stack.Casualties(ctx), err)
 		}
 		time.Sleep(100 * time.Millisecond)
+	}
+	for _, l := range links {
+		c.trust.add(l.Trust)
 	}
 	inside := c.endpoints
 	c.endpoints, c.outside = map[string]endpoint{}, true

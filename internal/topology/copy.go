@@ -44,6 +44,7 @@ type Copy struct {
 	containers map[string]ContainerSpec
 	outside    bool // the addresses are those that a stack publishes
 
+	trust trust
 	tmpMu sync.Mutex
 	tmp   string
 }
@@ -205,7 +206,7 @@ func (c *Copy) Service(name string) (*service.Service, error) {
 
 // Environ returns the whole environment of a service or a run step, and learns its secrets.
 func (c *Copy) Environ(v Variables) []string {
-	env := c.Topology.Env.Clean(slices.Concat(c.Topology.Inherit, v.Inherit), v.Env)
+	env := c.Topology.Env.Clean(slices.Concat(c.Topology.Inherit, v.Inherit), c.withTrust(v.Env))
 	for _, pair := range env {
 		name, value, _ := strings.Cut(pair, "=")
 		c.Secrets.Learn(name, value)

@@ -10,6 +10,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // resolve gives every link and service its address and settings. A preview goes
@@ -166,6 +167,9 @@ func (c *Copy) openLink(name string, node *conf.Node) (endpoint, error) {
 			return endpoint{}, node.Pos.Errorf("link %s: %w", name, err)
 		}
 		addr = link.Dialable(status.Listen)
+		c.trust.add(status.Trust)
+	} else if c.Supervisor == nil && config.Protocol().Takes(toxics.Handshake) {
+		c.trust.add("a preview's")
 	}
 	if compose := c.Topology.Compose; compose != nil {
 		host, port, _ := net.SplitHostPort(string(config.Listen))

@@ -54,6 +54,7 @@ func (c *Copy) attach(s *Server) {
 	}
 	for _, l := range s.links {
 		c.endpoints[l.Name], c.protocols[l.Name] = endpoint{l.URL, l.Listen}, l.Protocol
+		c.trust.add(l.Trust)
 	}
 	maps.Copy(c.Saved, s.Values)
 }

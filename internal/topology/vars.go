@@ -86,6 +86,9 @@ func (v *Vars) lookup(name string) (*conf.Node, error) {
 	case name == "tmp":
 		dir, err := v.copy.tempDir()
 		return conf.String(dir), err
+	case name == "ca":
+		file, err := v.copy.caFile()
+		return conf.String(file), err
 	case name == "build":
 		return v.buildDir()
 	case field == "build" && v.copy.builds[owner] != "":
@@ -153,7 +156,7 @@ func (v *Vars) unknown(name string) error {
 	if variable, _, _ := strings.Cut(name, ":-"); variable == strings.ToUpper(variable) && variable != "" && !strings.Contains(variable, ".") {
 		return fmt.Errorf("unknown variable %q; write ${env.%[1]s} to read the environment, or $${%[1]s} for the text itself", name)
 	}
-	known := append(slices.Collect(maps.Keys(v.Saved)), "tmp", "build", "random")
+	known := append(slices.Collect(maps.Keys(v.Saved)), "tmp", "build", "random", "ca")
 	for _, owner := range v.copy.Names() {
 		for _, field := range endpointFields {
 			known = append(known, owner+"."+field)

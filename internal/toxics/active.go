@@ -37,6 +37,15 @@ func (l *Life) Next() uint64 { return l.matched.Add(1) }
 // Fires reports whether the fault picks its nth match.
 func (a *Active) Fires(n uint64) bool { return a.fires(a.seed, n) }
 
+// Stage says how to run a connection fault, which may report its hit itself.
+func (a *Active) Stage(hit func()) Stage {
+	stage := a.Effect.(StreamEffect).Stage()
+	if stage.Bind != nil {
+		stage.Toxic = stage.Bind(a.seed, hit)
+	}
+	return stage
+}
+
 // Hit counts one time that the fault took effect.
 func (l *Life) Hit() { l.hits.Add(1) }
 
@@ -48,3 +57,13 @@ func (l *Life) Clear() { close(l.cleared) }
 
 // Cleared is closed by Clear.
 func (l *Life) Cleared() <-chan struct{} { return l.cleared }
+
+// IsCleared reports whether Clear was called.
+func (l *Life) IsCleared() bool {
+	select {
+	case <-l.cleared:
+		return true
+	default:
+		return false
+	}
+}

@@ -59,10 +59,8 @@ type dripReader struct {
 }
 
 func (d *dripReader) Read(p []byte) (int, error) {
-	select {
-	case <-d.fault.Cleared():
+	if d.fault.IsCleared() {
 		return d.body.Read(p)
-	default:
 	}
 	n, err := d.body.Read(p[:min(len(p), d.pace.burst())])
 	if n > 0 {

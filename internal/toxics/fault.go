@@ -70,9 +70,12 @@ func (f *Fault) Validate() error {
 // Fits checks that the fault makes sense on a link of this protocol.
 func (f *Fault) Fits(p Protocol) error {
 	if !p.Takes(f.Kind.Level) {
-		return f.Pos.Errorf("%s acts on requests, but link %q is plain TCP; write its upstream as a URL, such as http://host:port", f.Kind.Name, f.Link)
+		return f.Pos.Errorf("link %q is %s, but %s needs %s", f.Link, p.describe(), f.Kind.Name, f.Kind.Level.needs())
 	}
-	return nil
+	if _, repeats := f.Effect.(*Duplicate); repeats && p.Takes(Statement) {
+		return f.Pos.Errorf("duplicate makes no sense on Postgres link %q: a second run would leave the session in a state that its client does not know", f.Link)
+	}
+	return f.Pos.Wrap(f.Match.Fits(f.Link, p))
 }
 
 // EncodeNode implements conf.Encodable.

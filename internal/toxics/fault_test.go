@@ -2,6 +2,8 @@ package toxics_test
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -58,12 +60,34 @@ func TestEachKindCanBeRunAtItsLevel(t *testing.T) {
 	for _, kind := range toxics.Kinds {
 		_, onStreams := kind.New().(toxics.StreamEffect)
 		_, onRequests := kind.New().(toxics.RequestEffect)
-		assert.Equal(t, kind.Level == toxics.Connection, onStreams, kind.Name)
+		assert.Equal(t, kind.Level == toxics.Connection || kind.Name == "unreachable", onStreams, kind.Name)
 		assert.Equal(t, kind.Level.OnRequests(), onRequests, kind.Name)
+	}
+}
 
-		f := toxics.New("api", kind.New())
-		assert.NoError(t, f.Fits(toxics.HTTP1))
-		assert.Equal(t, onRequests, f.Fits(toxics.TCP) != nil, kind.Name)
+func TestAKindIsRefusedWhereItMakesNoSense(t *testing.T) {
+	all := []toxics.Protocol{"tcp", "tls", "http", "https", "h2c", "postgres", "postgres+tls", "redis", "rediss"}
+	for text, want := range map[string]string{
+		"corrupt: true":                     "tcp tls http https h2c postgres postgres+tls redis rediss",
+		"unreachable: true":                 "tcp tls http https h2c postgres postgres+tls redis rediss",
+		"tls: wrong-host":                   "tls https postgres+tls rediss",
+		"hang: 1s":                          "http https h2c postgres postgres+tls redis rediss",
+		"duplicate: true":                   "http https h2c redis rediss",
+		"status: 503":                       "http https h2c",
+		"hang: 1s, match: GET /a":           "http https h2c",
+		"grpc_status: Unavailable":          "https h2c",
+		"pg_error: 40001":                   "postgres postgres+tls",
+		"hang: 1s, match: {sql: ^commit}":   "postgres postgres+tls",
+		"redis_error: oom":                  "redis rediss",
+		"reset: true, match: {key: 'us:*'}": "redis rediss",
+	} {
+		n, err := conf.Parse("f.yaml", []byte("{link: api, "+text+"}"))
+		require.NoError(t, err)
+		var f toxics.Fault
+		require.NoError(t, conf.Decoder{}.Decode(n, &f))
+		for _, p := range all {
+			assert.Equal(t, slices.Contains(strings.Fields(want), string(p)), f.Fits(p) == nil, "%s on %s", text, p)
+		}
 	}
 }
 

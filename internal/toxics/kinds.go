@@ -16,6 +16,9 @@ var Kinds = []Kind{
 	{"reset_peer", Connection, "true", "Resets the connection, so long after its first byte", effect[ResetPeer]},
 	{"down", Listener, "true", "Refuses connections and closes open ones; the link keeps its port", effect[Down]},
 	{"blackhole", Connection, "true", "Nothing passes, not even a close; all of it arrives once the fault is cleared", effect[Blackhole]},
+	{"unreachable", Listener, "true", "connect() gets no answer, and open connections go silent until the fault is cleared", effect[Unreachable]},
+	{"corrupt", Connection, "1%", "Flips bits in one direction", effect[Corrupt]},
+	{"tls", Handshake, "expired", "Closes open connections, and meets new ones with a bad certificate or a stalled handshake", effect[TLS]},
 	{"delay", Request, "2s", "Holds the request, then forwards it", effect[Delay]},
 	{"hang", Request, "60s", "Never forwards or answers; closes when the client leaves, the time is up or the fault is cleared", effect[Hang]},
 	{"reset", Request, "true", "Sends a real RST; the upstream never sees the request", effect[Reset]},
@@ -27,6 +30,9 @@ var Kinds = []Kind{
 	{"edit", HTTP, "{remove: $.id}", "The real reply with JSON fields or headers set or removed", effect[Edit]},
 	{"truncate", HTTP, "50%", "Cuts the reply's body and closes the connection", effect[Truncate]},
 	{"drip", HTTP, "10B/s", "Sends the reply's body slowly", effect[Drip]},
+	{"grpc_status", GRPC, "UNAVAILABLE", "Ends a gRPC call with this status, at once or after so many messages", effect[GRPCStatus]},
+	{"pg_error", Statement, "40001", "Fails the statement with this SQLSTATE, for the client and the real session alike", effect[PGError]},
+	{"redis_error", Command, "READONLY", "Refuses the command with this error; inside MULTI, the transaction fails too", effect[RedisError]},
 }
 
 // Kind is one row of the table.
@@ -72,29 +78,3 @@ func KindNames() []string {
 	}
 	return names
 }
-
-// Level is what a kind acts on.
-type Level string
-
-// The levels.
-const (
-	Listener   Level = "listener" // the kernel answers, so the link sees nothing to count
-	Connection Level = "connection"
-	Request    Level = "request"
-	HTTP       Level = "HTTP"
-)
-
-// OnRequests reports whether faults of this level pick requests, not connections.
-func (l Level) OnRequests() bool { return l != Listener && l != Connection }
-
-// Protocol is what a link understands of its traffic.
-type Protocol string
-
-// The protocols.
-const (
-	TCP   Protocol = "tcp"
-	HTTP1 Protocol = "http"
-)
-
-// Takes reports whether faults of a level make sense on the protocol.
-func (p Protocol) Takes(l Level) bool { return !l.OnRequests() || p == HTTP1 }

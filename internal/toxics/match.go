@@ -11,13 +11,17 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/journal"
 )
 
 // Call is a request, as far as matching needs to know it.
 type Call struct {
-	Method string
-	Target string // the path and query, as sent
-	Header http.Header
+	Method string   // HTTP's method, a Redis command, or journal.SQL
+	Target string   // the path and query as sent, the first key, or the statement without its values
+	Others []string // the other keys, or other spellings of the statement
+	// Unrepeatable marks a command that changes the connection's state, or is part of a transaction.
+	Unrepeatable bool
+	Header       http.Header
 	// Body returns the request's body, or nil if it cannot be had. It is called
 	// only once all else matches, since the link must hold the request for it.
 	Body func() []byte
@@ -30,14 +34,31 @@ type Match struct {
 	Query   map[string]string `key:"query" doc:"Query parameters; * stands for any text"`
 	Headers map[string]string `key:"headers" doc:"Request headers; * stands for any text"`
 	JSON    conf.PathValues   `key:"json" doc:"JSONPath to the value it has in the request's body"`
+
+	SQL     *Pattern `key:"sql" doc:"Postgres: a regular expression for the statement, in any case"`
+	Command string   `key:"command" doc:"Redis: the command"`
+	Key     string   `key:"key" doc:"Redis: one of the command's keys; * stands for any text"`
 }
 
 var methodName = regexp.MustCompile(`^[A-Z][A-Z_-]*$`)
 
-// ParseMatch reads the short form: a method, a path, or both.
+// ParseMatch reads the short form: a method, a path, or both. Where there is no
+// YAML around it, it also takes "sql: PATTERN", "command: GET" and a map in braces.
 func ParseMatch(text string) (*Match, error) {
 	m := new(Match)
-	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "/") {
+	text = strings.TrimSpace(text)
+	if key, value, keyed := strings.Cut(text, ":"); keyed && slices.Contains([]string{"sql", "command", "key"}, key) {
+		var long *conf.Node
+		return m, conf.Decoder{}.Decode(long.With(key, conf.String(strings.TrimSpace(value))), m)
+	}
+	if strings.HasPrefix(text, "{") {
+		long, err := conf.Parse("", []byte(text))
+		if err != nil {
+			return nil, err
+		}
+		return m, conf.Decoder{}.Decode(long, m)
+	}
+	if !strings.HasPrefix(text, "/") {
 		m.Method, text, _ = strings.Cut(text, " ")
 	}
 	path, query, _ := strings.Cut(strings.TrimSpace(text), "?")
@@ -76,13 +97,40 @@ func (m *Match) Validate() error {
 	if upper := strings.ToUpper(m.Method); upper != m.Method {
 		m.Method = upper
 	}
+	if upper := strings.ToUpper(m.Command); upper != m.Command {
+		m.Command = upper
+	}
 	switch {
+	case m.SQL != nil && m.SQL.text == "":
+		return errors.New("sql is empty; leave the match out to match every statement")
+	case strings.ContainsAny(m.Command, " \t"):
+		return errors.New("a command is one word, such as GET; put its key under key")
 	case len(conf.EncodeFields(m).Pairs) == 0:
 		return errors.New("this match is empty; leave it out to match every request")
 	case m.Method != "" && !methodName.MatchString(m.Method), m.Path != "" && m.Path[0] != '/':
-		return errors.New("a match is a method, a path that starts with /, or both, as in GET /registry/*/peers")
+		return errors.New("a match is a method, a path that starts with /, or both, as in GET /registry/*/peers; on Postgres it is {sql: ...}, and on Redis {command: ..., key: ...}")
 	case strings.Contains(m.Path, "?"):
 		return errors.New("a path holds no ?; put parameters under query")
+	}
+	return nil
+}
+
+// Fits refuses a match that no request on a link of this protocol could meet.
+func (m *Match) Fits(link string, p Protocol) error {
+	if m == nil {
+		return nil
+	}
+	for _, key := range conf.EncodeFields(m).Keys() {
+		level := cmp.Or(map[string]Level{"sql": Statement, "command": Command, "key": Command}[key], HTTP)
+		switch {
+		case p.Takes(level):
+		case p.Takes(Statement):
+			return fmt.Errorf("link %q is Postgres, so its match is {sql: PATTERN}, with no %s", link, key)
+		case p.Takes(Command):
+			return fmt.Errorf("link %q is Redis, so its match is {command: NAME, key: PATTERN}, with no %s", link, key)
+		default:
+			return fmt.Errorf("link %q is %s, but a match by %s needs %s", link, p.describe(), key, level.needs())
+		}
 	}
 	return nil
 }
@@ -106,7 +154,13 @@ func (m *Match) Matches(c *Call) bool {
 	if m == nil {
 		return true
 	}
-	if m.Method != "" && m.Method != c.Method {
+	if m.Method != "" && m.Method != c.Method || m.Command != "" && m.Command != c.Method {
+		return false
+	}
+	if m.SQL != nil && (c.Method != journal.SQL || !c.anyTarget(m.SQL.compiled.MatchString)) {
+		return false
+	}
+	if m.Key != "" && (c.Target == "" || !c.anyTarget(func(key string) bool { return glob(m.Key, key) })) {
 		return false
 	}
 	path, query := SplitTarget(c.Target)
@@ -120,6 +174,10 @@ func (m *Match) Matches(c *Call) bool {
 		}
 	}
 	return matchValues(m.Headers, c.Header.Values) && m.matchesBody(c)
+}
+
+func (c *Call) anyTarget(holds func(string) bool) bool {
+	return holds(c.Target) || slices.ContainsFunc(c.Others, holds)
 }
 
 // SplitTarget returns the path and query of a request's target, which a client
@@ -155,71 +213,6 @@ func matchValues(want map[string]string, values func(name string) []string) bool
 	return true
 }
 
-// matchSegments compares paths one segment at a time. After a mismatch it
-// returns to the last **, which keeps it quadratic at worst.
-func matchSegments(pattern, path string) bool {
-	if !strings.HasPrefix(path, "/") {
-		return false
-	}
-	starred, afterStar, retry := false, "", ""
-	for path != "" {
-		want, patternRest := nextSegment(pattern)
-		got, pathRest := nextSegment(path)
-		switch {
-		case want == "**":
-			starred, afterStar, retry, pattern = true, patternRest, path, patternRest
-		case pattern != "" && matchSegment(want, got):
-			pattern, path = patternRest, pathRest
-		case starred:
-			_, retry = nextSegment(retry)
-			pattern, path = afterStar, retry
-		default:
-			return false
-		}
-	}
-	return strings.ReplaceAll(pattern, "/**", "") == ""
-}
-
-func nextSegment(path string) (segment, rest string) {
-	if path == "" {
-		return "", ""
-	}
-	if i := strings.IndexByte(path[1:], '/'); i >= 0 {
-		return path[1 : i+1], path[i+1:]
-	}
-	return path[1:], ""
-}
-
-func matchSegment(want, got string) bool {
-	if want == got || got != "" && glob(want, got) {
-		return true
-	}
-	if strings.IndexByte(got, '%') < 0 {
-		return false
-	}
-	plain, err := url.PathUnescape(got)
-	return err == nil && glob(want, plain)
-}
-
-// glob matches text against a pattern whose only special character is *.
-func glob(pattern, text string) bool {
-	prefix, pattern, starred := strings.Cut(pattern, "*")
-	text, ok := strings.CutPrefix(text, prefix)
-	if !ok || !starred {
-		return ok && text == ""
-	}
-	for {
-		part, rest, more := strings.Cut(pattern, "*")
-		if !more {
-			return strings.HasSuffix(text, part)
-		}
-		if _, text, ok = strings.Cut(text, part); !ok {
-			return false
-		}
-		pattern = rest
-	}
-}
-
 var plainSegment = regexp.MustCompile(`^[a-z_-]{1,20}$`)
 
 // route is the part of a match that is the same in every run: it leaves out
@@ -228,7 +221,7 @@ func (m *Match) route() string {
 	if m == nil {
 		return ""
 	}
-	route := m.Method
+	route := m.Method + m.Command
 	for segment := range strings.SplitSeq(m.Path, "/") {
 		if plainSegment.MatchString(segment) {
 			route += "/" + segment

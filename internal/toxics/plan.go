@@ -53,7 +53,9 @@ type Hold struct {
 type Answer struct {
 	Status int
 	Header http.Header
-	Body   string
+	Body   string // or the text of Code
+	Code   string // a database's own error
+	Fatal  bool   // the error ends the session
 }
 
 // Decide lets each fault in turn pick the request, until one stops it.
@@ -62,6 +64,9 @@ func Decide(faults []*Active, c *Call) *Plan {
 	var p *Plan
 	for _, a := range faults {
 		if a.Baggage != "" && !journal.InScope(c.Header, a.Baggage) || !a.Match.Matches(c) {
+			continue
+		}
+		if picky, ok := a.Effect.(interface{ suits(*Call) bool }); ok && !picky.suits(c) {
 			continue
 		}
 		n := a.Next()
@@ -95,6 +100,8 @@ type Reply struct {
 	Header http.Header
 	Body   io.Reader // nil if the reply may not have one
 	Length int64     // -1 if unknown
+	// Trailer, if set by the time Body ends, takes the place of the rest of an HTTP/2 reply.
+	Trailer http.Header
 }
 
 // Wait pauses for d, or less if the fault is cleared. It fails only if ctx ends.

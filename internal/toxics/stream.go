@@ -20,6 +20,8 @@ type StreamEffect interface {
 // Stage is a toxic and what the relay must know to run it.
 type Stage struct {
 	Toxic toxiproxy.Toxic
+	// Bind makes the toxic, for one that draws from the seed and reports its own hit.
+	Bind func(seed uint64, hit func()) toxiproxy.Toxic
 	// Eager toxics start on an idle connection; the rest wait for its first byte.
 	Eager bool
 	// Resets makes the toxic's own close an RST.

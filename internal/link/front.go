@@ -1,0 +1,86 @@
+package link
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+)
+
+// front is the client as a protocol sees it: past the connection faults, and
+// past TLS where the link ends that.
+type front struct {
+	conn   *conn
+	inbox  *inbox
+	tls    *tls.Conn
+	unread []byte // taken to learn how the connection starts, and given again
+}
+
+// Read returns io.EOF for the client's FIN. After any other error the connection has ended.
+func (f *front) Read(p []byte) (n int, err error) {
+	switch {
+	case len(f.unread) > 0:
+		n = copy(p, f.unread)
+		f.unread = f.unread[n:]
+		return n, nil
+	case f.tls == nil:
+		return f.inbox.Read(p)
+	}
+	if n, err = f.tls.Read(p); err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, errStopped) {
+		f.conn.note("the client's TLS: " + err.Error())
+		f.conn.blameEnd(journal.ClientLeft)
+		f.conn.down.end(cut)
+	}
+	return n, err
+}
+
+func (f *front) write(data []byte) error {
+	if f.tls == nil {
+		return f.conn.down.write(data)
+	}
+	_, err := f.tls.Write(data)
+	return err
+}
+
+// end closes the way to the client behind what was written.
+func (f *front) end(how ending) {
+	if f.tls != nil && how != rst {
+		_ = f.tls.CloseWrite()
+	}
+	f.conn.down.end(how)
+}
+
+// endAs passes on the FIN or RST that ended the reading of the upstream.
+func (f *front) endAs(upstream *socket, err error) {
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+		f.conn.note("the upstream's TLS: " + alert.Err.Error()) // in TLS 1.3, a refused client certificate shows only now
+	}
+	f.end(f.conn.endingOf(upstream, err))
+}
+
+// watchClient discards all that the client sends, to learn when it leaves.
+func (c *conn) watchClient() <-chan struct{} {
+	left := make(chan struct{})
+	c.spawn(func() {
+		defer close(left)
+		_, _ = io.Copy(io.Discard, c.front)
+	})
+	return left
+}
+
+func (f *front) beneathTLS() net.Conn { return behindFaults{f.conn.client.TCPConn, f} }
+
+// behindFaults is the client's socket behind the connection faults. Only the connection closes or times it.
+type behindFaults struct {
+	net.Conn
+	front *front
+}
+
+func (f behindFaults) Read(p []byte) (int, error)  { return f.front.inbox.Read(p) }
+func (f behindFaults) Write(p []byte) (int, error) { return len(p), f.front.conn.down.write(p) }
+
+func (behindFaults) Close() error                     { return nil }
+func (behindFaults) SetWriteDeadline(time.Time) error { return nil }

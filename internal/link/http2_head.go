@@ -1,0 +1,80 @@
+package link
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http2/hpack"
+
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+func (h h2Head) get(name string) string {
+	for _, field := range h.fields {
+		if field.Name == name {
+			return field.Value
+		}
+	}
+	return ""
+}
+
+// each yields the headers as HTTP/1 names them.
+func (h h2Head) each(yield func(name, value string) bool) {
+	for _, field := range h.fields {
+		if field.Name == ":authority" {
+			field.Name = "host"
+		}
+		if !field.IsPseudo() && !yield(field.Name, field.Value) {
+			return
+		}
+	}
+}
+
+func (h h2Head) header() http.Header {
+	header := make(http.Header, len(h.fields))
+	for name, value := range h.each {
+		header.Add(name, value)
+	}
+	return header
+}
+
+func (h h2Head) lines() string {
+	lines := make([]byte, 0, 512)
+	for name, value := range h.each {
+		lines = append(append(append(append(lines, name...), ": "...), value...), '\n')
+	}
+	return string(lines)
+}
+
+// grpcCode names the gRPC status that the head carries, if any.
+func (h h2Head) grpcCode() string {
+	code, err := strconv.Atoi(h.get("grpc-status"))
+	if err != nil {
+		return ""
+	}
+	return toxics.GRPCCode(code).String()
+}
+
+// edited returns the head with changes made. Every other field keeps its place.
+func (h h2Head) edited(changes []headerChange) h2Head {
+	fields := slices.Clone(h.fields)
+	for _, change := range changes {
+		name := strings.ToLower(change.name)
+		if name == "host" && h.get(":authority") != "" {
+			name = ":authority"
+		}
+		named := func(field hpack.HeaderField) bool { return field.Name == name }
+		at := slices.IndexFunc(fields, named)
+		if fields = slices.DeleteFunc(fields, named); at < 0 && name[0] == ':' {
+			continue
+		} else if at < 0 {
+			at = len(fields)
+		}
+		for i, value := range change.values {
+			fields = slices.Insert(fields, at+i, hpack.HeaderField{Name: name, Value: value})
+		}
+	}
+	return h2Head{fields, h.end}
+}

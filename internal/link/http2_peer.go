@@ -1,0 +1,184 @@
+package link
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"math"
+	"sync"
+
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+)
+
+const (
+	h2Window      = 1 << 20 // what one stream may send before it is read
+	h2FirstWindow = 1<<16 - 1
+	h2Frame       = 16 << 10
+	h2Backlog     = 256 << 10 // frames that may wait for the socket
+	h2MostStreams = 10_000
+)
+
+var errPeerGone = errors.New("the HTTP/2 connection has ended")
+
+// h2Peer is the link's end of an HTTP/2 connection, to the client or the upstream.
+// Each has its own flow control, so that a held stream never stalls another.
+type h2Peer struct {
+	mu      *sync.Mutex // one for both peers and all their streams
+	room    sync.Cond   // for writers: a window, a stream or the backlog has changed
+	written sync.Cond   // for flush
+
+	framer  *http2.Framer
+	out     bytes.Buffer
+	encoder *hpack.Encoder
+	block   bytes.Buffer
+
+	streams     map[uint32]*h2Stream
+	lastID      uint32
+	mostStreams uint32
+	window      int64
+	firstWindow int64
+	uncredited  int
+	goneAway    bool // it takes no new stream
+	silent      bool // nothing more will be read
+	closing     bool // nothing more will be written
+}
+
+func newH2Peer(mu *sync.Mutex, src io.Reader) *h2Peer {
+	p := &h2Peer{mu: mu, streams: map[uint32]*h2Stream{}, mostStreams: math.MaxUint32, window: h2FirstWindow, firstWindow: h2FirstWindow}
+	p.room.L, p.written.L = mu, mu
+	p.framer, p.encoder = http2.NewFramer(&p.out, bufio.NewReaderSize(src, 2*h2Frame)), hpack.NewEncoder(&p.block)
+	p.framer.ReadMetaHeaders, p.framer.MaxHeaderListSize = hpack.NewDecoder(4096, nil), maxHead
+	p.framer.SetMaxReadFrameSize(h2Frame)
+	p.framer.SetReuseFrames()
+	return p
+}
+
+// flush writes frames to the socket, many at a time, until the peer is closed.
+func (p *h2Peer) flush(write func([]byte) error) error {
+	var batch bytes.Buffer
+	for {
+		p.mu.Lock()
+		for p.out.Len() == 0 && !p.closing {
+			p.written.Wait()
+		}
+		batch.Reset()
+		batch, p.out = p.out, batch
+		p.room.Broadcast()
+		p.mu.Unlock()
+		if batch.Len() == 0 {
+			return nil
+		}
+		if err := write(batch.Bytes()); err != nil {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.closing = true
+			p.room.Broadcast()
+			return err
+		}
+	}
+}
+
+// The methods below expect the lock to be held.
+
+// frames returns the framer to write with. It writes to memory, and so cannot fail.
+func (p *h2Peer) frames() *http2.Framer {
+	p.written.Signal()
+	return p.framer
+}
+
+func (p *h2Peer) greet(settings ...http2.Setting) {
+	_ = p.frames().WriteSettings(append(settings, http2.Setting{ID: http2.SettingInitialWindowSize, Val: h2Window})...)
+	_ = p.frames().WriteWindowUpdate(0, 1<<30)
+}
+
+func (p *h2Peer) writeHead(id uint32, fields []hpack.HeaderField, end bool) {
+	p.block.Reset()
+	for _, field := range fields {
+		_ = p.encoder.WriteField(field)
+	}
+	first := p.block.Next(h2Frame)
+	_ = p.frames().WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: first, EndStream: end, EndHeaders: p.block.Len() == 0})
+	for p.block.Len() > 0 {
+		next := p.block.Next(h2Frame)
+		_ = p.frames().WriteContinuation(id, p.block.Len() == 0, next)
+	}
+}
+
+// awaitBacklog keeps a peer that does not read from filling memory with frames that have no flow control.
+func (p *h2Peer) awaitBacklog() {
+	for p.out.Len() > 4*h2Backlog && !p.closing {
+		p.room.Wait()
+	}
+}
+
+// receive deals with a frame that concerns only this peer.
+func (p *h2Peer) receive(frame http2.Frame) error {
+	stream := p.streams[frame.Header().StreamID]
+	switch f := frame.(type) {
+	case *http2.SettingsFrame:
+		if !f.IsAck() {
+			return p.apply(f)
+		}
+	case *http2.WindowUpdateFrame:
+		if f.StreamID == 0 {
+			p.window += int64(f.Increment)
+		} else if stream != nil {
+			stream.window += int64(f.Increment)
+		}
+		p.room.Broadcast()
+	case *http2.DataFrame:
+		if p.uncredited += int(f.Length); p.uncredited >= 1<<28 {
+			_ = p.frames().WriteWindowUpdate(0, uint32(p.uncredited))
+			p.uncredited = 0
+		}
+		if stream != nil {
+			return stream.receiveData(f)
+		}
+	case *http2.MetaHeadersFrame:
+		if stream != nil {
+			return stream.receiveHead(f)
+		}
+	case *http2.RSTStreamFrame:
+		if stream != nil {
+			stream.fail(http2.StreamError{Code: f.ErrCode})
+		}
+	}
+	return nil
+}
+
+func (p *h2Peer) apply(f *http2.SettingsFrame) error {
+	defer p.room.Broadcast()
+	defer p.frames().WriteSettingsAck() //nolint:errcheck // see frames
+	return f.ForeachSetting(func(setting http2.Setting) error {
+		switch setting.ID {
+		case http2.SettingHeaderTableSize:
+			p.encoder.SetMaxDynamicTableSize(setting.Val)
+		case http2.SettingMaxConcurrentStreams:
+			p.mostStreams = setting.Val
+		case http2.SettingInitialWindowSize:
+			for _, stream := range p.streams {
+				stream.window += int64(setting.Val) - p.firstWindow
+			}
+			p.firstWindow = int64(setting.Val)
+		}
+		return setting.Valid()
+	})
+}
+
+// fallSilent ends the streams of a peer that will send no more.
+func (p *h2Peer) fallSilent() {
+	p.silent, p.goneAway = true, true
+	for _, stream := range p.streams {
+		stream.fail(errPeerGone)
+	}
+	p.room.Broadcast()
+}
+
+// close lets flush return once it has written what is left.
+func (p *h2Peer) close() {
+	p.closing = true
+	p.fallSilent()
+	p.written.Signal()
+}

@@ -1,0 +1,228 @@
+package link
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+)
+
+// h2Stream is one stream with one peer. Its peer's lock guards it.
+type h2Stream struct {
+	peer    *h2Peer
+	id      uint32
+	arrived sync.Cond
+	cancel  context.CancelFunc // of the exchange, for a client's stream
+	serves  []*h2Stream        // the upstream's streams, which fail with the client's
+
+	heads      []h2Head // a request's or a reply's, those of 1xx replies, and last the trailer
+	data       bytes.Buffer
+	uncredited int
+	window     int64
+	gotEnd     bool
+	sentEnd    bool
+	err        error
+}
+
+// h2Head is a block of headers as it came.
+type h2Head struct {
+	fields []hpack.HeaderField
+	end    bool // nothing follows it
+}
+
+func (p *h2Peer) newStream(id uint32) *h2Stream {
+	s := &h2Stream{peer: p, id: id, window: p.firstWindow}
+	s.arrived.L, p.streams[id], p.lastID = p.mu, s, id
+	return s
+}
+
+// open starts a stream to the upstream on behalf of a client's.
+func (p *h2Peer) open(client *h2Stream, head h2Head) (*h2Stream, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for uint32(len(p.streams)) >= p.mostStreams && !p.goneAway && client.err == nil {
+		p.room.Wait()
+	}
+	if client.err != nil {
+		return nil, client.err
+	} else if p.goneAway {
+		return nil, http2.StreamError{Code: http2.ErrCodeRefusedStream}
+	}
+	s := p.newStream((p.lastID + 1) | 1)
+	client.serves = append(client.serves, s)
+	p.writeHead(s.id, head.fields, head.end)
+	s.sentEnd = head.end
+	return s, nil
+}
+
+func (s *h2Stream) receiveHead(f *http2.MetaHeadersFrame) error {
+	const mostHeads = 100
+	if f.Truncated || s.gotEnd || len(s.heads) > mostHeads {
+		return http2.StreamError{StreamID: s.id, Code: http2.ErrCodeProtocol}
+	}
+	s.heads = append(s.heads, h2Head{f.Fields, f.StreamEnded()})
+	s.received(f.StreamEnded())
+	return nil
+}
+
+func (s *h2Stream) receiveData(f *http2.DataFrame) error {
+	if s.gotEnd || s.data.Len()+len(f.Data()) > h2Window {
+		return http2.StreamError{StreamID: s.id, Code: http2.ErrCodeFlowControl}
+	}
+	s.data.Write(f.Data())
+	s.credit(int(f.Length) - len(f.Data())) // padding
+	s.received(f.StreamEnded())
+	return nil
+}
+
+func (s *h2Stream) received(end bool) {
+	s.gotEnd = end
+	s.arrived.Broadcast()
+	s.settle()
+}
+
+func (s *h2Stream) credit(n int) {
+	if s.uncredited += n; s.uncredited >= h2Window/4 && !s.gotEnd && s.err == nil {
+		_ = s.peer.frames().WriteWindowUpdate(s.id, uint32(s.uncredited))
+		s.uncredited = 0
+	}
+}
+
+// settle forgets a stream that is closed.
+func (s *h2Stream) settle() {
+	if s.err != nil || s.gotEnd && s.sentEnd {
+		delete(s.peer.streams, s.id)
+		s.peer.room.Broadcast()
+	}
+}
+
+// fail stops the stream. What has arrived can still be read.
+func (s *h2Stream) fail(err error) {
+	s.err = err
+	s.arrived.Broadcast()
+	if s.settle(); s.cancel != nil {
+		s.cancel()
+	}
+	for _, upstream := range s.serves {
+		upstream.resetLocked(resetCode(err, http2.ErrCodeCancel))
+	}
+}
+
+func resetCode(err error, otherwise http2.ErrCode) http2.ErrCode {
+	if reset, ok := errors.AsType[http2.StreamError](err); ok {
+		return reset.Code
+	}
+	return otherwise
+}
+
+func (s *h2Stream) resetLocked(code http2.ErrCode) {
+	if s.peer.streams[s.id] == s {
+		_ = s.peer.frames().WriteRSTStream(s.id, code)
+		s.fail(http2.StreamError{Code: code})
+	}
+}
+
+// The methods below take the lock.
+
+// reset ends the stream, unless it is closed already.
+func (s *h2Stream) reset(code http2.ErrCode) {
+	s.peer.mu.Lock()
+	defer s.peer.mu.Unlock()
+	s.resetLocked(code)
+}
+
+func (s *h2Stream) failure() error {
+	s.peer.mu.Lock()
+	defer s.peer.mu.Unlock()
+	return s.err
+}
+
+// readHead returns the next block of headers; or io.EOF if the stream ended without one.
+func (s *h2Stream) readHead() (head h2Head, err error) {
+	s.peer.mu.Lock()
+	defer s.peer.mu.Unlock()
+	for len(s.heads) == 0 {
+		if err := s.over(); err != nil {
+			return head, err
+		}
+		s.arrived.Wait()
+	}
+	head, s.heads = s.heads[0], s.heads[1:]
+	return head, nil
+}
+
+func (s *h2Stream) over() error {
+	if s.gotEnd {
+		return io.EOF
+	}
+	return s.err
+}
+
+// Read returns io.EOF with the last bytes where it can, so that they and the end travel in one frame.
+func (s *h2Stream) Read(p []byte) (n int, err error) {
+	s.peer.mu.Lock()
+	defer s.peer.mu.Unlock()
+	for s.data.Len() == 0 && s.over() == nil {
+		s.arrived.Wait()
+	}
+	n, _ = s.data.Read(p)
+	if s.credit(n); s.data.Len() == 0 {
+		err = s.over()
+	}
+	return n, err
+}
+
+func (s *h2Stream) writeHead(head h2Head) error {
+	s.peer.mu.Lock()
+	defer s.peer.mu.Unlock()
+	if s.peer.awaitBacklog(); s.err == nil {
+		s.peer.writeHead(s.id, head.fields, head.end)
+		s.sentEnd = head.end
+		s.settle()
+	}
+	return s.err
+}
+
+func (s *h2Stream) writeData(data []byte, end bool) error {
+	p := s.peer
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for s.err == nil && !s.sentEnd && (len(data) > 0 || end) {
+		n := max(min(int64(len(data)), h2Frame, s.window, p.window), 0)
+		if n == 0 && len(data) > 0 || p.out.Len() > h2Backlog {
+			p.room.Wait()
+			continue
+		}
+		s.window, p.window, s.sentEnd = s.window-n, p.window-n, end && n == int64(len(data))
+		_ = p.frames().WriteData(s.id, s.sentEnd, data[:n])
+		data = data[n:]
+	}
+	s.settle()
+	return s.err
+}
+
+// send writes body and then the trailer, if any, that finish returns once body has ended.
+func (s *h2Stream) send(body io.Reader, see func([]byte), finish func() []hpack.HeaderField) (readErr, writeErr error) {
+	buffer := frameBuffers.Get().(*[h2Frame]byte)
+	defer frameBuffers.Put(buffer)
+	for readErr == nil && writeErr == nil {
+		var n int
+		n, readErr = body.Read(buffer[:])
+		if see(buffer[:n]); !errors.Is(readErr, io.EOF) {
+			writeErr = s.writeData(buffer[:n], false)
+			continue
+		}
+		trailer := finish()
+		if writeErr = s.writeData(buffer[:n], trailer == nil); writeErr == nil && trailer != nil {
+			writeErr = s.writeHead(h2Head{trailer, true})
+		}
+		return nil, writeErr
+	}
+	return readErr, writeErr
+}
+
+var frameBuffers = sync.Pool{New: func() any { return new([h2Frame]byte) }}

@@ -1,0 +1,130 @@
+package link
+
+import (
+	"io"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/link/pgwire"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// pgSession relays Postgres. A request is a Query, or the first Execute of a
+// portal. It never answers by itself: a failed statement is swapped for one that
+// fails on the server, and then that error for ours. So the server's transaction
+// is in the state that the client is told of.
+type pgSession struct {
+	*session[pgRequest]
+	messages   pgwire.Reader
+	statements pgwire.Statements
+
+	// The goroutine that reads replies owns the rest.
+	replies  pgwire.Reader
+	skipping bool // after an error in the extended protocol, the server skips to the next Sync
+	copying  bool // the oldest request is a COPY from the client
+	losing   bool // a drop_reply has begun
+	code     string
+}
+
+// pgRequest is a message that the server will answer. Only statements have a record.
+type pgRequest struct {
+	kind    byte
+	refusal *toxics.Answer
+	own     bool // the link sent it, and the client sees nothing of its reply
+}
+
+type pgExchange = exchange[pgRequest]
+
+// greetPostgres answers a client's requests for encryption, and reports whether TLS is to follow.
+func (c *conn) greetPostgres() (withTLS bool) {
+	for range 2 {
+		first := make([]byte, len(pgwire.TLSRequest))
+		n, _ := io.ReadFull(c.front, first) // the session meets the error again
+		switch request := string(first[:n]); {
+		case request == pgwire.TLSRequest && c.route.endsTLS():
+			_ = c.front.write([]byte("S"))
+			return true
+		case request == pgwire.TLSRequest, request == pgwire.GSSRequest:
+			_ = c.front.write([]byte("N"))
+		default:
+			c.front.unread = first[:n]
+			return false
+		}
+	}
+	return false
+}
+
+func relayPostgres(c *conn, upstream *socket) {
+	s := &pgSession{session: newSession[pgRequest](c, databaseBuffer)}
+	s.messages = pgwire.Reader{In: s.requests.Reader, Starting: true}
+	s.readReplies = func(replies *recorder) {
+		s.replies.In = replies.Reader
+		s.relayMessages(replies, s.relayReply)
+	}
+	s.attach(upstream)
+	s.relayRequests(s.relayMessage, error.Error)
+}
+
+func (s *pgSession) relayMessage() error {
+	kind, err := s.messages.Next()
+	if err != nil {
+		return err
+	}
+	ex := &pgExchange{request: pgRequest{kind: kind}}
+	switch kind {
+	case 'P', 'B', 'D', 'E', 'C', 'c', 'f':
+		ex.deferred = true
+	case pgwire.Startup, 'Q', 'F', 'S':
+	default:
+		return s.pass(nil)
+	}
+	if !pgwire.Wants(kind) {
+		return s.pass(ex)
+	}
+	body, err := s.messages.Body()
+	if err != nil {
+		return err
+	}
+	statement := s.statements.See(kind, body)
+	switch {
+	case statement == nil:
+	case !s.admit(ex, &toxics.Call{Method: journal.SQL, Target: statement.Shown, Others: statement.Texts}):
+		return errHungUp
+	case ex.plan != nil && ex.plan.Fate == toxics.Answered:
+		return s.refuse(ex, statement)
+	default:
+		ex.record.Update(func(e *journal.Entry) { e.Forwarded++ })
+	}
+	return s.pass(ex)
+}
+
+func (s *pgSession) pass(ex *pgExchange) error {
+	s.connect(ex)
+	s.requests.mode = passing
+	err := s.messages.Finish()
+	if err == nil {
+		s.requests.queueMessage()
+	}
+	return err
+}
+
+// refuse sends what is sure to fail in place of a statement: a use of a portal that does not exist.
+func (s *pgSession) refuse(ex *pgExchange, statement *pgwire.Statement) error {
+	const missing = "faultproxy injected an error"
+	r := s.requests
+	r.mode = dropping
+	if err := s.messages.Finish(); err != nil {
+		return err
+	}
+	r.queueMessage()
+	if statement.Commits() {
+		s.connect(&pgExchange{request: pgRequest{kind: 'Q', own: true}, deferred: ex.deferred})
+		r.queue(pgwire.Query("ROLLBACK"))
+	}
+	ex.request.refusal = &ex.plan.Answer
+	if s.connect(ex); ex.request.kind == 'Q' {
+		r.queue(pgwire.Query(`CLOSE "` + missing + `"`))
+	} else {
+		r.queue(pgwire.Execute(missing))
+	}
+	return nil
+}

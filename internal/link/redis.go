@@ -1,0 +1,170 @@
+package link
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/link/resp"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// redisSession relays Redis. It never answers by itself: a refused command is
+// swapped for one that the server refuses, and then that error for ours. So
+// replies stay in order, and a transaction fails on the server as it would have.
+type redisSession struct {
+	*session[redisRequest]
+	commands resp.Reader
+	inMulti  bool
+
+	// The goroutine that reads replies owns the rest.
+	replies    resp.Reader
+	subscribed [2]bool // in RESP2, to channels or patterns; and to shards
+}
+
+type redisRequest struct {
+	name          string
+	confirmations int64 // that a subscribing command is still owed
+	refusal       *toxics.Answer
+	copies        int // replies still to come for a duplicate
+}
+
+type redisExchange = exchange[redisRequest]
+
+func relayRedis(c *conn, upstream *socket) {
+	s := &redisSession{session: newSession[redisRequest](c, databaseBuffer)}
+	s.commands.In = s.requests.Reader
+	s.readReplies = func(replies *recorder) {
+		s.replies.In = replies.Reader
+		s.relayMessages(replies, s.relayReply)
+	}
+	s.attach(upstream)
+	s.relayRequests(s.relayCommand, error.Error)
+}
+
+func (s *redisSession) relayCommand() error {
+	r := s.requests
+	command, err := s.commands.Command()
+	switch {
+	case err != nil:
+		return err
+	case command.Unpaired:
+		return errors.New("after " + command.Name + ", replies do not pair with commands")
+	case command.Name == "":
+		r.queueMessage()
+		return nil
+	}
+	ex := &redisExchange{request: redisRequest{name: command.Name}}
+	if strings.HasSuffix(command.Name, "SUBSCRIBE") {
+		ex.request.confirmations = max(command.Args, 1)
+	}
+	call := toxics.Call{Method: command.Name, Others: command.Keys, Unrepeatable: s.inMulti || ex.request.confirmations > 0 || command.Name == "MULTI"}
+	if len(command.Keys) > 0 {
+		call.Target = command.Keys[0]
+	}
+	if !s.admit(ex, &call) {
+		return errHungUp
+	}
+	if err := s.forward(ex); err != nil {
+		return err
+	}
+	switch refused := ex.request.refusal != nil; {
+	case command.Name == "EXEC":
+		s.inMulti = false
+	case !refused && (command.Name == "MULTI" || command.Name == "DISCARD" || command.Name == "RESET"):
+		s.inMulti = command.Name == "MULTI"
+	}
+	return nil
+}
+
+func (s *redisSession) forward(ex *redisExchange) error {
+	r := s.requests
+	var extra []byte
+	switch plan := ex.plan; {
+	case plan != nil && plan.Fate == toxics.Answered:
+		r.mode, ex.request.refusal, extra = dropping, &plan.Answer, []byte("*1\r\n$10\r\nFAULTPROXY\r\n")
+		if ex.request.name == "EXEC" && s.inMulti {
+			extra = []byte("*1\r\n$7\r\nDISCARD\r\n")
+			plan.Answer = toxics.Answer{Code: "EXECABORT", Body: "Transaction discarded because of: " + plan.Answer.Code + " " + plan.Answer.Body}
+		}
+	case plan != nil && plan.Repeat != nil:
+		r.holdBody()
+		if err := s.commands.Finish(); err != nil {
+			return err
+		}
+		hit(ex.record, plan.Repeat)
+		extra, ex.request.copies = bytes.Clone(r.parsed()), 1
+		ex.record.Update(func(e *journal.Entry) { e.Forwarded = 2 })
+	default:
+		r.mode = passing
+		ex.record.Update(func(e *journal.Entry) { e.Forwarded = 1 })
+	}
+	s.connect(ex)
+	err := s.commands.Finish()
+	if err == nil {
+		r.queueMessage()
+		r.queue(extra)
+	}
+	return err
+}
+
+// answers reports whether a reply is to ex, and is not a message or a further confirmation.
+func (s *redisSession) answers(reply resp.Reply, ex *redisExchange) bool {
+	asked := ex != nil && ex.request.confirmations > 0 && ex.request.refusal == nil
+	confirms := asked && strings.EqualFold(reply.Event, ex.request.name)
+	isEvent := reply.Push || reply.Event != "" && (confirms || s.subscribed[0] || s.subscribed[1])
+	if isEvent && !reply.Push && strings.HasSuffix(reply.Event, "subscribe") {
+		shard := 0
+		if reply.Event == "ssubscribe" || reply.Event == "sunsubscribe" {
+			shard = 1
+		}
+		s.subscribed[shard] = reply.Subscribed
+	}
+	if confirms {
+		ex.request.confirmations--
+		return ex.request.confirmations == 0
+	}
+	return ex != nil && !isEvent
+}
+
+func (s *redisSession) relayReply(replies *recorder) error {
+	reply, err := s.replies.Reply()
+	if err != nil {
+		return err
+	}
+	ex := s.oldest()
+	answers := s.answers(reply, ex)
+	lost := answers && ex.losesReply()
+	if replies.mode = passing; answers && (lost || ex.request.refusal != nil || ex.request.copies < 0) {
+		replies.mode = dropping
+	}
+	if err := s.replies.Finish(); err != nil {
+		return err
+	}
+	if replies.queueMessage(); !answers {
+		return nil
+	}
+	switch request, code := &ex.request, cmp.Or(reply.Error, journal.OK); {
+	case request.refusal != nil:
+		replies.queue([]byte("-" + request.refusal.Code + " " + request.refusal.Body + "\r\n"))
+		ex.record.Update(func(e *journal.Entry) { e.Code = request.refusal.Code })
+	case request.copies < 0:
+	case lost:
+		hit(ex.record, ex.plan.Drop)
+		ex.record.Update(func(e *journal.Entry) { e.UpstreamCode = code })
+		return errHungUp
+	default:
+		ex.record.Update(func(e *journal.Entry) { e.Code, e.UpstreamCode = code, code })
+		if request.name == "RESET" {
+			s.subscribed = [2]bool{}
+		}
+		if request.copies > 0 {
+			request.copies = -1
+			return nil
+		}
+	}
+	s.complete(replies, journal.Done)
+	return nil
+}

@@ -1,0 +1,166 @@
+// Package resp finds the boundaries of Redis commands and replies, in RESP2 and
+// RESP3. It keeps only the start of each value, whatever length a peer claims.
+package resp
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"strconv"
+)
+
+// ErrSyntax is for bytes that are not RESP.
+var ErrSyntax = errors.New("not RESP")
+
+const (
+	mostText   = 1 << 10 // that is kept of one value
+	mostLength = 1 << 40 // keeps sums of lengths from overflow
+)
+
+// Reader reads one command or reply at a time: first its head, and then, with Finish, the rest.
+type Reader struct {
+	In *bufio.Reader
+
+	values int64 // still to come in the current message
+	unread int64 // bytes of the last value
+}
+
+// token is the start of one value. Its text lasts until the next read.
+type token struct {
+	kind   byte
+	number int64
+	text   []byte
+}
+
+func (r *Reader) line() ([]byte, error) {
+	line, err := r.In.ReadSlice('\n')
+	if errors.Is(err, bufio.ErrBufferFull) {
+		line = bytes.Clone(line[:min(len(line), mostText)])
+		for errors.Is(err, bufio.ErrBufferFull) {
+			_, err = r.In.ReadSlice('\n')
+		}
+	}
+	return bytes.TrimRight(line, "\r\n"), err
+}
+
+func (r *Reader) skipUnread() error {
+	for r.unread > 0 {
+		n, err := r.In.Discard(int(min(r.unread, 1<<30)))
+		if r.unread -= int64(n); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Reader) next() (t token, err error) {
+	if err := r.skipUnread(); err != nil {
+		return t, err
+	}
+	line, err := r.line()
+	if err != nil {
+		return t, err
+	} else if len(line) == 0 {
+		return t, ErrSyntax
+	}
+	t = token{kind: line[0], text: line[1:]}
+	r.values--
+	switch t.kind {
+	case '+', '-', '_', ',', '#', '(':
+		return t, nil
+	case ':':
+		t.number, _ = strconv.ParseInt(string(t.text), 10, 64) // only a small one is ever read
+		return t, nil
+	}
+	if t.number, err = strconv.ParseInt(string(t.text), 10, 64); err != nil || t.number > mostLength || r.values > mostLength {
+		return t, ErrSyntax
+	}
+	switch size := max(t.number, 0); t.kind {
+	case '*', '~', '>':
+		r.values += size
+	case '%':
+		r.values += 2 * size
+	case '|': // attributes come before the value that they describe
+		r.values += 2*size + 1
+	case '$', '=', '!':
+		if t.number >= 0 {
+			r.unread = size + 2
+		}
+		t.text, err = r.In.Peek(int(min(size, mostText)))
+	default:
+		err = ErrSyntax
+	}
+	return t, err
+}
+
+// Finish reads to the end of the current message.
+func (r *Reader) Finish() error {
+	for r.values > 0 {
+		if _, err := r.next(); err != nil {
+			return early(err)
+		}
+	}
+	return early(r.skipUnread())
+}
+
+func early(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+// Reply is the head of what a server sent.
+type Reply struct {
+	Error string // its first word, if it is an error
+	Push  bool   // RESP3 says that it answers no command
+	// Event is the first word of a list that looks like pub/sub's, such as message or subscribe.
+	Event string
+	// Subscribed says that a confirmation leaves some subscription of its sort.
+	Subscribed bool
+}
+
+// Reply reads the head of a reply.
+func (r *Reader) Reply() (reply Reply, err error) {
+	r.values = 1
+	first, err := r.next()
+	reply.Push = first.kind == '>'
+	switch {
+	case err != nil:
+	case first.kind == '-' || first.kind == '!':
+		code, _, _ := bytes.Cut(first.text, []byte(" "))
+		if reply.Error = "ERR"; isWord(code) {
+			reply.Error = string(code)
+		}
+	case (first.kind == '*' || reply.Push) && (first.number == 3 || first.number == 4):
+		err = r.event(&reply)
+	}
+	return reply, err
+}
+
+func (r *Reader) event(reply *Reply) error {
+	word, err := r.next()
+	if err != nil || word.kind != '$' || word.number > 12 {
+		return err
+	}
+	if bytes.HasSuffix(word.text, []byte("message")) {
+		reply.Event = string(word.text)
+	} else if bytes.HasSuffix(word.text, []byte("subscribe")) {
+		reply.Event = string(word.text)
+		channel, err := r.next()
+		if err != nil || channel.number > mostText {
+			reply.Subscribed = true
+			return err
+		}
+		count, err := r.next()
+		reply.Subscribed = count.number > 0
+		return err
+	}
+	return nil
+}
+
+// isWord tells the name of a command or an error from text that may be anything.
+func isWord(text []byte) bool {
+	return len(text) > 0 && len(text) <= 32 && !bytes.ContainsFunc(text, func(r rune) bool { return (r < 'A' || r > 'Z') && r != '_' && r != '.' && r != '-' })
+}

@@ -1,0 +1,140 @@
+package link
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/certs"
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// KeyPair is a certificate and its key, in PEM files.
+type KeyPair struct {
+	Cert conf.FilePath `key:"cert" doc:"A certificate, with its chain, in a PEM file"`
+	Key  conf.FilePath `key:"key" doc:"Its key; the default is to find it in the same file"`
+}
+
+// Validate implements conf.Validator.
+func (k *KeyPair) Validate() error {
+	if k.Key != "" && k.Cert == "" {
+		return errors.New("a key needs its cert")
+	}
+	return nil
+}
+
+// load returns no certificate if none is named.
+func (k KeyPair) load() ([]tls.Certificate, error) {
+	if k.Cert == "" {
+		return nil, nil
+	}
+	cert, certErr := readPEM(k.Cert)
+	key, keyErr := readPEM(cmp.Or(k.Key, k.Cert))
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(cert, key)
+	if err != nil {
+		return nil, fmt.Errorf("%s and its key: %w", k.Cert, err)
+	}
+	return []tls.Certificate{pair}, nil
+}
+
+func readPEM(path conf.FilePath) ([]byte, error) {
+	if info, err := os.Stat(string(path)); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a file", path) // a pipe would block the hub
+	}
+	text, err := conf.ReadBytes(string(path))
+	return bytes.TrimPrefix(text, []byte("\ufeff")), err
+}
+
+// ListenTLS says whether a link ends its clients' TLS, and with which certificate.
+type ListenTLS struct {
+	KeyPair
+	Off bool
+}
+
+// DecodeNode takes true and false too.
+func (t *ListenTLS) DecodeNode(d conf.Decoder, n *conf.Node) error {
+	if n.Kind == conf.Map {
+		return d.DecodeFields(n, t)
+	}
+	var on bool
+	err := d.Decode(n, &on)
+	t.Off = !on
+	return err
+}
+
+// UpstreamTLS is how a link checks its upstream, and shows who it is.
+type UpstreamTLS struct {
+	CA         conf.FilePath `key:"ca" doc:"Trust the CAs in this PEM file, in place of the system's"`
+	ServerName string        `key:"server_name" doc:"The name to ask for and verify; the default is the upstream's host"`
+	KeyPair
+	Insecure bool `key:"insecure" doc:"Accept any certificate"`
+
+	Roots *x509.CertPool // CA, for a caller in Go
+}
+
+func (t *UpstreamTLS) load(addr string) (config *tls.Config, err error) {
+	host, _, _ := net.SplitHostPort(addr)
+	config = &tls.Config{ServerName: cmp.Or(t.ServerName, host), InsecureSkipVerify: t.Insecure, RootCAs: t.Roots}
+	if t.CA != "" {
+		text, err := readPEM(t.CA)
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", t.CA)
+		}
+	}
+	config.Certificates, err = t.KeyPair.load()
+	return config, err
+}
+
+// route is what a connection needs of its link's configuration, with the files read.
+type route struct {
+	Config
+	protocol    toxics.Protocol
+	dial        string
+	given       []tls.Certificate // to end TLS with, in place of the throwaway CA's
+	upstreamTLS *tls.Config
+}
+
+func newRoute(config Config) (r route, err error) {
+	r = route{Config: config, protocol: config.Protocol(), dial: config.Upstream.Addr}
+	if config.TLS != nil {
+		if r.given, err = config.TLS.load(); err != nil {
+			return r, fmt.Errorf("tls: %w", err)
+		}
+	}
+	if config.callsTLS() {
+		if r.upstreamTLS, err = cmp.Or(config.UpstreamTLS, new(UpstreamTLS)).load(r.dial); err != nil {
+			return r, fmt.Errorf("upstream_tls: %w", err)
+		}
+	}
+	return r, nil
+}
+
+// trust is what a client must trust for the link's own certificates, healthy or spoilt, to be known to it.
+func (r *route) trust() string {
+	switch {
+	case !r.endsTLS():
+		return ""
+	case r.given != nil:
+		return certs.Trusted().PEM() + certs.PEM(r.given[0].Certificate...)
+	}
+	return certs.Trusted().PEM()
+}
+
+// upstreamHost is the Host by which an upstream over TLS knows itself.
+func (r *route) upstreamHost() string {
+	_, port, _ := net.SplitHostPort(r.dial)
+	return strings.TrimSuffix(net.JoinHostPort(r.upstreamTLS.ServerName, port), ":443")
+}

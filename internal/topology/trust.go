@@ -1,0 +1,102 @@
+package topology
+
+import (
+	"crypto/x509"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+)
+
+// trustVariables are where OpenSSL, Go, curl, Python, Node, git, gRPC and the AWS SDKs look for CAs.
+var trustVariables = []string{
+	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "AWS_CA_BUNDLE",
+}
+
+var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
+
+// trust is the certificates of a copy's links that end TLS.
+type trust struct {
+	sync.Mutex
+	pem   string
+	file  string
+	roots *x509.CertPool
+}
+
+func (t *trust) add(pem string) {
+	t.Lock()
+	defer t.Unlock()
+	if !strings.Contains(t.pem, pem) {
+		t.pem, t.file, t.roots = t.pem+pem, "", nil
+	}
+}
+
+// Roots is the system's CAs and the links'; or nil, which stands for the system's alone.
+func (c *Copy) Roots() *x509.CertPool {
+	c.trust.Lock()
+	defer c.trust.Unlock()
+	if c.trust.roots == nil && c.trust.pem != "" {
+		if c.trust.roots, _ = x509.SystemCertPool(); c.trust.roots == nil {
+			c.trust.roots = x509.NewCertPool()
+		}
+		c.trust.roots.AppendCertsFromPEM([]byte(c.trust.pem))
+	}
+	return c.trust.roots
+}
+
+var errNoTLS = errors.New("${ca} has no value, since no link before this point ends TLS")
+
+// caFile writes the links' certificates beside those that the caller trusts, since
+// most programs take the file in place of the system's, and may call others too.
+func (c *Copy) caFile() (string, error) {
+	c.trust.Lock()
+	defer c.trust.Unlock()
+	switch {
+	case c.trust.pem == "":
+		return "", errNoTLS
+	case c.Supervisor == nil:
+		return "/ca.pem", nil
+	case c.trust.file != "":
+		return c.trust.file, nil
+	}
+	bundle, seen := []byte(c.trust.pem), map[string]bool{}
+	add := func(path string) bool {
+		text, err := os.ReadFile(path)
+		if !seen[path] {
+			seen[path], bundle = true, append(append(bundle, text...), '\n')
+		}
+		return err == nil
+	}
+	for _, variable := range trustVariables {
+		if path, set := c.Topology.Env.Get(variable); set {
+			add(path)
+		}
+	}
+	for _, path := range systemBundles {
+		if add(path) {
+			break
+		}
+	}
+	dir, err := c.Supervisor.TempDir("ca")
+	if err != nil {
+		return "", err
+	}
+	c.trust.file = filepath.Join(dir, "ca.pem")
+	return c.trust.file, os.WriteFile(c.trust.file, bundle, 0o644)
+}
+
+// withTrust points a program at the links' certificates, unless its own variables say otherwise.
+func (c *Copy) withTrust(own Env) Env {
+	file, err := c.caFile()
+	if err != nil {
+		return own
+	}
+	env := Env{}
+	for _, variable := range trustVariables {
+		env[variable] = file
+	}
+	maps.Copy(env, own)
+	return env
+}
