@@ -22,7 +22,8 @@ services:
     volumes:
       - ./replays:/replays:ro
     # A stopped container's name then fails at once, and is not asked of outside servers.
-    dns: [127.0.0.1]
+    dns_opt: ["ndots:1"]
+    dns_search: .
     ports:
       - 127.0.0.1:${EDGE_PORT:-8080}:8080
       - 127.0.0.1:${API_PORT:-8474}:8474

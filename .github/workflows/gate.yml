@@ -18,7 +18,7 @@ jobs:
         with:
           go-version-file: go.mod
       - run: go install ./cmd/faultproxy
-      - run: faultproxy check replays
+      - run: faultproxy check replays compose.yml
       - run: faultproxy run replays --prove --shard ${{ matrix.shard }}/2 --out out
       - uses: actions/upload-artifact@v4
         if: always()

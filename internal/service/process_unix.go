@@ -44,11 +44,17 @@ for file in $(grep -lF "$1" /proc/[0-9]*/environ); do
 	file=${file%/environ}
 	kill -s KILL "${file#/proc/}"
 done
+remove() { # fails if there was nothing to remove
+	label=label=com.docker.compose.project=$1 found=false
+	for id in $(docker ps -aq -f "$label"); do found=true; docker rm -fv "$id"; done
+	for id in $(docker network ls -q -f "$label"); do found=true; docker network rm "$id"; done
+	for id in $(docker volume ls -q -f "$label"); do found=true; docker volume rm "$id"; done
+	$found
+}
 for project in $projects; do
-	label=label=com.docker.compose.project=$project
-	for id in $(docker ps -aq -f "$label"); do docker rm -fv "$id"; done
-	for id in $(docker network ls -q -f "$label"); do docker network rm "$id"; done
-	for id in $(docker volume ls -q -f "$label"); do docker volume rm "$id"; done
+	# The engine may still be creating what a killed compose asked for.
+	for pass in 1 2 3; do remove "$project" && sleep 1 || break; done
+	for image in $(docker images --format '{{.Repository}}' "$project?*"); do docker rmi "$image"; done
 done
 rm -rf "$2"
 `

@@ -12,29 +12,24 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
 )
-
-// Override changes one service of a compose file.
-type Override struct {
-	Environment map[string]*string `json:"environment,omitempty"` // nil unsets
-	Build       *BuildOverride     `json:"build,omitempty"`
-}
-
-// BuildOverride changes how a service's image is built.
-type BuildOverride struct {
-	Args map[string]string `json:"args"`
-}
 
 // Stack is a compose project under a name of its own, so that it touches no other.
 type Stack struct {
+	// Model is the compose files as Compose reads them: merged, and with their variables put in.
+	Model *conf.Node
+
 	supervisor *Supervisor
 	project    string
 	compose    []string // the command, with the project and its files
 	env        []string
+	started    bool
 }
 
-// NewStack prepares a project without starting it. env is that of the compose command.
-func (s *Supervisor) NewStack(ctx context.Context, files, env []string, overrides map[string]Override) (*Stack, error) {
+// NewStack reads a project without starting it. env is that of the compose command.
+func (s *Supervisor) NewStack(ctx context.Context, files, env []string) (*Stack, error) {
 	stack := &Stack{supervisor: s, project: "faultproxy-" + strings.ToLower(rand.Text()[:10]), env: env}
 	var errs []error
 	for _, compose := range [][]string{{"docker", "compose"}, {"docker-compose"}} {
@@ -47,17 +42,17 @@ func (s *Supervisor) NewStack(ctx context.Context, files, env []string, override
 	if stack.compose == nil {
 		return nil, fmt.Errorf("this topology needs docker compose or docker-compose, and neither runs:\n%w", errors.Join(errs...))
 	}
-	dir, err := s.TempDir("compose")
-	if err != nil {
-		return nil, err
+	if _, err := stack.run(ctx, "docker", "ps", "--quiet", "--latest"); err != nil {
+		return nil, fmt.Errorf("this topology needs a running Docker engine: %w", err)
 	}
-	text, _ := json.Marshal(map[string]map[string]Override{"services": overrides}) // strings always encode
-	override := filepath.Join(dir, "override.json")
-	for _, file := range append(slices.Clip(files), override) {
+	for _, file := range files {
 		stack.compose = append(stack.compose, "--file", file)
 	}
-	s.watchdog.watchProject(stack.project)
-	return stack, os.WriteFile(override, []byte(strings.ReplaceAll(string(text), "$", "$$")), 0o600)
+	model, err := stack.runCompose(ctx, "config")
+	if err == nil {
+		stack.Model, err = conf.Parse("the output of compose config", []byte(model))
+	}
+	return stack, err
 }
 
 func (s *Stack) run(ctx context.Context, args ...string) (string, error) {
@@ -65,10 +60,29 @@ func (s *Stack) run(ctx context.Context, args ...string) (string, error) {
 	return strings.TrimSpace(out), err
 }
 
-// Up builds the images and starts every service of the files.
-func (s *Stack) Up(ctx context.Context) error {
+// runCompose leaves the long command line out of its error.
+func (s *Stack) runCompose(ctx context.Context, args ...string) (string, error) {
+	result, err := s.supervisor.Run(ctx, Command{Args: slices.Concat(s.compose, args), Env: s.env})
+	if err == nil && result.Exit.Code != 0 {
+		err = fmt.Errorf("compose %s failed (%s)%s", args[0], result.Exit, LastLines(result.Stdout.String()+result.Stderr.String()))
+	}
+	return result.Stdout.String(), err
+}
+
+// Up builds the images and starts every service of the files, with the overrides laid over them.
+func (s *Stack) Up(ctx context.Context, overrides map[string]Override) error {
+	dir, err := s.supervisor.TempDir("compose")
+	if err != nil {
+		return err
+	}
+	file := filepath.Join(dir, "override.json")
+	if err := os.WriteFile(file, overrideFile(s.project, s.Model, overrides), 0o600); err != nil {
+		return err
+	}
+	s.compose, s.started = append(s.compose, "--file", file), true
+	s.supervisor.watchdog.watchProject(s.project)
 	for _, args := range [][]string{{"build", "--force-rm"}, {"up", "--detach"}} {
-		if _, err := s.run(ctx, slices.Concat(s.compose, args)...); err != nil {
+		if _, err := s.runCompose(ctx, args...); err != nil {
 			return errors.Join(s.Casualties(ctx), err)
 		}
 	}
@@ -97,12 +111,15 @@ func (s *Stack) Casualties(ctx context.Context) (err error) {
 	return err
 }
 
-// Down removes the project's containers, networks, volumes and own images.
+// Down removes the project's containers, networks and volumes. Its images speed up the run's next
+// stack, so they are left to the watchdog, which also removes whatever this misses.
 func (s *Stack) Down() {
+	if !s.started { // without the override, a fixed name could be that of someone's own volume
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
-	// Whatever this misses, the watchdog removes when the run ends.
-	_, _ = s.run(ctx, slices.Concat(s.compose, []string{"down", "--volumes", "--remove-orphans", "--rmi", "local", "--timeout", "0"})...)
+	_, _ = s.runCompose(ctx, "down", "--volumes", "--remove-orphans", "--timeout", "0")
 }
 
 // inspection is the part of `docker inspect` that is read here.
