@@ -11,8 +11,10 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/faultproxy/faultproxy/internal/lint"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/sweep"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -46,7 +48,7 @@ func sweepCommand() *cli.Command {
 	}
 }
 
-func sweepTarget(cmd *cli.Command) (*sweep.Target, error) {
+func sweepTarget(cmd *cli.Command) (target *sweep.Target, err error) {
 	loader, err := loaderOf(cmd)
 	switch {
 	case err != nil:
@@ -54,11 +56,13 @@ func sweepTarget(cmd *cli.Command) (*sweep.Target, error) {
 	case cmd.IsSet("link") && (cmd.IsSet("variant") || cmd.IsSet("topology")):
 		return nil, errors.New("--variant and --topology go with a replay, not with --link")
 	case cmd.IsSet("link"):
-		return sweep.FromCommand(loader, cmd.StringSlice("link"), cmd.Args().Slice())
+		target, err = sweep.FromCommand(loader, cmd.StringSlice("link"), cmd.Args().Slice())
 	case cmd.NArg() != 1:
 		return nil, errors.New("give one replay file, or a link and a command: faultproxy sweep --link NAME=UPSTREAM -- COMMAND")
+	default:
+		target, err = sweep.FromReplay(loader, cmd.Args().First(), cmd.String("variant"))
 	}
-	return sweep.FromReplay(loader, cmd.Args().First(), cmd.String("variant"))
+	return target, lint.Conceal(err, loader.Env)
 }
 
 func sweepOptions(cmd *cli.Command, terminal *report.Terminal) (sweep.Options, error) {
@@ -69,6 +73,9 @@ func sweepOptions(cmd *cli.Command, terminal *report.Terminal) (sweep.Options, e
 	errs := make([]error, 4)
 	o.Target, errs[0] = sweepTarget(cmd)
 	o.Deadline, errs[1] = durationOf(cmd, "deadline")
+	if errs[1] == nil && o.Deadline == 0 {
+		errs[1] = errors.New("--deadline must be longer than 0s")
+	}
 	o.Shard, errs[2] = report.ParseShard(cmd.String("shard"))
 	if cmd.IsSet("baseline") {
 		o.Accepted, errs[3] = sweep.ReadAccepted(cmd.String("baseline"), cmd.Bool("update-baseline"))
@@ -80,9 +87,12 @@ func sweepOptions(cmd *cli.Command, terminal *report.Terminal) (sweep.Options, e
 		o.Reads, errs = append(o.Reads, match), append(errs, err)
 	}
 	same := repeatFlags(cmd, "deadline", "variant", "topology")
+	if o.Strict {
+		same = append(same, "--strict")
+	}
 	for _, name := range []string{"link", "read-only"} {
 		for _, value := range cmd.StringSlice(name) {
-			same = append(same, "--"+name, value)
+			same = append(same, "--"+name, secret.InURLs(value))
 		}
 	}
 	o.Rerun = func(flags ...string) string {

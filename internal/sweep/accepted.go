@@ -18,6 +18,8 @@ const acceptedFormat = 1
 type Accepted struct {
 	Format   int     `key:"format,required"`
 	Findings []Known `key:"accepted"`
+
+	updating bool
 }
 
 // Known is one accepted finding. The same case with another verdict is a new one.
@@ -29,11 +31,23 @@ type Known struct {
 	Reason  string         `key:"reason"`
 }
 
+// Validate implements conf.Validator. A misspelt entry would accept nothing, and never be found outdated.
+func (k *Known) Validate() error {
+	if !slices.Contains(report.SweepFaults, report.WayOf(k.Fault)) {
+		return conf.Unknown("fault", k.Fault, report.SweepFaults)
+	}
+	if !k.Verdict.IsFinding(true) {
+		return conf.Unknown("finding", string(k.Verdict), report.FindingNames())
+	}
+	k.Fault = strings.TrimSuffix(k.Fault, " "+string(always))
+	return nil
+}
+
 // ReadAccepted reads a baseline file. One that is about to be written need not exist.
-func ReadAccepted(path string, mayBeMissing bool) (*Accepted, error) {
-	a := &Accepted{Format: acceptedFormat}
+func ReadAccepted(path string, updating bool) (*Accepted, error) {
+	a := &Accepted{Format: acceptedFormat, updating: updating}
 	node, err := conf.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) && mayBeMissing {
+	if errors.Is(err, fs.ErrNotExist) && updating {
 		return a, nil
 	} else if err != nil {
 		return nil, err
@@ -48,8 +62,10 @@ func (k Known) isCase(c *report.Case) bool {
 	return k.Link == c.Link && k.Call == c.Call && k.Fault == c.Fault
 }
 
+func (a *Accepted) accepts(c *report.Case) bool { return a != nil && (a.updating || a.has(c)) }
+
 func (a *Accepted) has(c *report.Case) bool {
-	return a != nil && slices.ContainsFunc(a.Findings, func(k Known) bool { return k.isCase(c) && k.Verdict == c.Verdict })
+	return slices.ContainsFunc(a.Findings, func(k Known) bool { return k.isCase(c) && k.Verdict == c.Verdict })
 }
 
 // outdated reports an entry whose case ran and no longer has that verdict.
@@ -60,20 +76,17 @@ func outdated(k Known, r *report.Report) bool {
 // NoteOutdated tells of entries that could be taken out.
 func (a *Accepted) NoteOutdated(r *report.Report) {
 	if n := len(slices.DeleteFunc(slices.Clone(a.Findings), func(k Known) bool { return !outdated(k, r) })); n > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("%s of the baseline did not come up again; --update-baseline takes them out.", report.Count(n, "finding")))
+		r.Notes = append(r.Notes, fmt.Sprintf("%s of the baseline did not come up again; --update-baseline prunes the file.", report.Count(n, "finding")))
 	}
 }
 
-// Update accepts the report's findings and writes the file. It keeps the
+// Update writes the report's findings to the file. It keeps the
 // reasons that were given, and the entries of cases that did not run.
 func (a *Accepted) Update(path string, r *report.Report) error {
 	a.Findings = slices.DeleteFunc(a.Findings, func(k Known) bool { return outdated(k, r) })
 	for i := range r.Cases {
-		if c := &r.Cases[i]; c.Gate == report.Fail {
-			if !a.has(c) {
-				a.Findings = append(a.Findings, Known{Link: c.Link, Call: c.Call, Fault: c.Fault, Verdict: c.Verdict})
-			}
-			c.Accepted, c.Gate = true, report.Pass
+		if c := &r.Cases[i]; c.Accepted && !a.has(c) {
+			a.Findings = append(a.Findings, Known{Link: c.Link, Call: c.Call, Fault: c.Fault, Verdict: c.Verdict})
 		}
 	}
 	var out strings.Builder
@@ -84,6 +97,5 @@ func (a *Accepted) Update(path string, r *report.Report) error {
 	if len(a.Findings) == 0 {
 		out.WriteString(" []")
 	}
-	r.Finish()
 	return os.WriteFile(path, []byte(out.String()+"\n"), 0o644)
 }

@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"cmp"
+	"math"
 	"net/http"
 	"regexp"
 	"slices"
@@ -21,7 +22,9 @@ type call struct {
 
 	// What it looks like when healthy.
 	replySize               int64
+	repliesText             bool
 	repliesJSON             bool
+	fewestMade              int
 	fewestEffects           int
 	mostEffects             int
 	mostRepeats, mostCopies int // of one target; and of effects with one target and body
@@ -41,9 +44,7 @@ func (c *call) key() string { return c.link + " " + c.String() }
 // among returns the entries that are this call.
 func (c *call) among(entries []journal.Entry) []journal.Entry {
 	if c.match == nil {
-		return slices.DeleteFunc(slices.Clone(entries), func(e journal.Entry) bool {
-			return e.Link != c.link || e.IsRequest() == (c.protocol == toxics.TCP)
-		})
+		return slices.DeleteFunc(slices.Clone(entries), func(e journal.Entry) bool { return e.Link != c.link })
 	}
 	return replay.Calls(entries, c.link, c.match)
 }
@@ -133,7 +134,7 @@ func (s *sweeper) callsIn(runs []*observation) (steady []*call, unsteady []strin
 	}
 	for n, run := range runs {
 		for _, e := range run.wire.Entries {
-			if e.IsRequest() {
+			if e.IsRequest() && s.protocols[e.Link].Takes(toxics.HTTP) {
 				routes[n] = append(routes[n], routeOf(e, run.saved))
 			}
 		}
@@ -172,13 +173,14 @@ func (s *sweeper) writes(m *toxics.Match) bool {
 
 // measure notes what the call looks like in the runs, and reports whether all of them made it.
 func (c *call) measure(runs []*observation) (steady bool) {
-	c.replySize, c.fewestEffects, c.repliesJSON = 1<<62, 1<<30, true
+	c.replySize, c.fewestMade, c.fewestEffects, c.repliesJSON = math.MaxInt64, math.MaxInt, math.MaxInt, true
 	for _, run := range runs {
 		made := c.among(run.wire.Entries)
 		if len(made) == 0 && (c.match != nil || !slices.Contains(run.crossed, c.link)) {
 			return false
 		}
 		effects := journal.Effects(made)
+		c.fewestMade = min(c.fewestMade, len(made))
 		c.fewestEffects, c.mostEffects = min(c.fewestEffects, effects), max(c.mostEffects, effects)
 		c.mostCopies = max(c.mostCopies, mostCopies(made))
 		for _, attempts := range journal.ByTarget(made) {
@@ -188,6 +190,7 @@ func (c *call) measure(runs []*observation) (steady bool) {
 			c.replySize = min(c.replySize, run.received[c.link]/int64(max(len(made), 1)))
 		} else {
 			c.replySize = min(c.replySize, made[0].BytesDown)
+			c.repliesText = made[0].ReplyType == "" || strings.HasPrefix(made[0].ReplyType, "text/")
 			c.repliesJSON = c.repliesJSON && (made[0].ReplyJSON || strings.Contains(made[0].ReplyType, "json"))
 		}
 	}

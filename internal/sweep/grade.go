@@ -10,7 +10,6 @@ import (
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
-	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // observation is all that one run of the probe showed.
@@ -22,69 +21,8 @@ type observation struct {
 	logs     string
 	saved    []string // values that the setup or ${random} made
 	died     error
-	stuck    string // how the probe was still broken afterwards
-}
-
-// baseline is what the probe does when nothing fails, or while one fault is held.
-type baseline struct {
-	held           *trial
-	calls          []*call
-	outcome        string
-	stdout, stderr *model
-	logs           *model
-	texts, logged  []string
-}
-
-func newBaseline(runs []*observation, calls []*call, held *trial) *baseline {
-	b := &baseline{held: held, calls: calls, outcome: runs[0].out.Outcome()}
-	var stdout, stderr []string
-	for _, run := range runs {
-		stdout, stderr = append(stdout, run.out.Body), append(stderr, run.out.Stderr)
-		b.texts, b.logged = append(b.texts, run.out.Text()), append(b.logged, run.logs)
-	}
-	b.stdout, b.stderr, b.logs = learn(stdout), learn(stderr), learn(b.logged)
-	return b
-}
-
-// reading is what an output tells its user, set against the baseline.
-type reading struct {
-	failed  bool
-	missing []*template // of the result
-	changed string      // how the result differs, or ""
-	warning string      // the line that warns, or ""
-	news    []string    // lines that a healthy run does not print
-}
-
-func (b *baseline) read(o *replay.Output, echo string) (r reading) {
-	r.failed = !o.Succeeded() && o.Outcome() != b.outcome
-	// An error page that is passed on as if it were the data warns nobody.
-	body, echoed := o.Body, false
-	if echo = strings.TrimSpace(echo); echo != "" && !r.failed && strings.Contains(body, echo) {
-		body, echoed = strings.ReplaceAll(body, echo, ""), true
-	}
-	stdout, stderr := b.stdout.compare(body), b.stderr.compare(o.Stderr)
-	r.news = slices.Concat(stderr.extra, stdout.extra)
-	r.warning = said(alarm, r.news, body+"\n"+o.Stderr, b.texts)
-	for _, line := range stderr.extra {
-		// Standard error is where warnings go, in whatever words or language.
-		if r.warning == "" && len(b.stdout.required) > 0 && len(stderr.missing) == 0 && !routine.MatchString(line) && !b.stderr.familiar(blur(line)) {
-			r.warning = line
-		}
-	}
-	result := stdout
-	if len(b.stdout.required) == 0 {
-		result.missing = stderr.missing // a program that prints nothing else tells its result there
-	}
-	r.missing = result.missing
-	switch odd := slices.IndexFunc(result.extra, func(line string) bool { return !alarm.MatchString(line) }); {
-	case len(result.missing) > 0:
-		r.changed = fmt.Sprintf("%q is missing", report.Shorten(result.missing[0].line, 80))
-	case echoed:
-		r.changed = "the injected body is shown as if it were data"
-	case odd >= 0 && r.warning == "":
-		r.changed = fmt.Sprintf("%q is new", report.Shorten(result.extra[odd], 80))
-	}
-	return r
+	after    *replay.Output // of the run that showed it healthy again
+	stuck    string         // how the probe was still broken afterwards
 }
 
 // finding is a verdict with its evidence.
@@ -98,26 +36,39 @@ type finding struct {
 
 // grade is a pure function of what was observed. The first verdict that fits is given.
 func grade(t *trial, o *observation, others []*call) finding {
-	r := t.base.read(o.out, t.way.echo)
+	lost, standIn := lostWrite(t, o.wire.Entries, others)
+	unanswered, detours := !standIn && failedForGood(t, o.wire.Entries), 0
+	if !unanswered && lost == nil {
+		detours = max(len(slices.DeleteFunc(slices.Clone(o.wire.Entries), func(e journal.Entry) bool { return len(e.Faults) == 0 })), 1)
+	}
+	r := t.base.read(o.out, t.way.echo, detours)
+	if r.changed != "" && !r.failed && o.after != nil && t.base.held == nil {
+		r = t.base.with(o.after).read(o.out, t.way.echo, detours)
+	}
 	found := func(verdict report.Verdict, format string, args ...any) finding {
 		return finding{verdict: verdict, evidence: fmt.Sprintf(format, args...), reading: r}
 	}
 	newLogs := t.base.logs.compare(o.logs).extra
-	if o.out.TimedOut {
+	if o.out.TimedOut && t.way.name == "drip" {
+		return found(report.Hung, "no answer: the probe %s; a timeout on each read does not end a reply that keeps trickling", o.out.Error)
+	} else if o.out.TimedOut {
 		return found(report.Hung, "no answer: the probe %s", o.out.Error)
 	}
 	if o.died != nil {
 		return found(report.Crashed, "%s", o.died)
 	}
-	if sign := cmp.Or(crashIn(o.out), crashes.FindString(strings.Join(newLogs, "\n"))); sign != "" {
+	if sign := cmp.Or(crashIn(o.out, r.news), crashes.FindString(strings.Join(newLogs, "\n"))); sign != "" {
 		f := found(report.Crashed, "it did not handle the failure: %s", strings.TrimSpace(sign))
+		if lines := linesOf(o.out.Stderr); sign == traceback {
+			f.evidence += ": " + report.Shorten(lines[len(lines)-1], 200)
+		}
 		f.crash = sign
 		return f
 	}
 	if o.stuck != "" {
 		return found(report.Stuck, "with the fault cleared, %s", o.stuck)
 	}
-	if c, how := duplicated(slices.Concat(t.base.calls, others), o.wire.Entries); c != nil {
+	if c, how := duplicated(t, slices.Concat(t.base.calls, others), o.wire.Entries); c != nil {
 		f := found(report.Duplicated, "%s %s, with no idempotency key that stayed the same", c, how)
 		f.call = c
 		return f
@@ -126,8 +77,10 @@ func grade(t *trial, o *observation, others []*call) finding {
 	if told != "" && !r.failed && r.warning == "" {
 		// In an output that looks like success, the words must be the program's own, and new.
 		told = said(t.way.cause.words, r.news, o.out.Text(), t.base.texts)
+		if r.echoed && t.way.cause == notJSON {
+			told = "" // to print a page's type as one passes it on is not to object to it
+		}
 	}
-	lost, standIn := lostWrite(t, o.wire.Entries, others)
 	if o.out.Succeeded() && r.warning == "" && told == "" && (r.changed != "" || lost != nil) {
 		f := found(report.Silent, "%s and no warning, but %s", o.out.Outcome(), r.changed)
 		if lost != nil {
@@ -148,7 +101,7 @@ func grade(t *trial, o *observation, others []*call) finding {
 		return found(report.Named, "it says: %s", report.Shorten(told, 300))
 	case harmed && (r.failed || o.out.Succeeded()):
 		return found(report.Vague, "%s", vagueness(t.way.cause, r, newLogs))
-	case lost == nil && !standIn && failedForGood(t, o.wire.Entries):
+	case lost == nil && unanswered && !t.call.writes:
 		return found(report.Unproven, "the call failed for good and the result did not change: it is optional, or the healthy data is empty")
 	}
 	return found(report.Tolerated, "the user got the healthy result")
@@ -164,9 +117,10 @@ func vagueness(right *cause, r reading, logs []string) string {
 	return "neither the output nor the logs say that the cause was " + right.name
 }
 
-func duplicated(calls []*call, entries []journal.Entry) (_ *call, how string) {
+func duplicated(t *trial, calls []*call, entries []journal.Entry) (_ *call, how string) {
 	for _, c := range calls {
-		if !c.writes || !c.addsUp() {
+		// To sign in again is the right answer to a 401.
+		if !c.writes || !c.addsUp() || t.meets(unauthorized) && c != t.call && signIn.MatchString(c.match.Path) {
 			continue
 		}
 		made := c.among(entries)
@@ -204,13 +158,24 @@ func lostWrite(t *trial, entries []journal.Entry, others []*call) (lost *call, s
 	return nil, standIn
 }
 
-// failedForGood reports a read whose last attempt met the fault.
+// failedForGood reports a call whose last attempt met the fault.
 func failedForGood(t *trial, entries []journal.Entry) bool {
-	own := t.faults()[len(t.faults())-1].Kind
-	if own.Level == toxics.Listener {
+	if t.call.match == nil && t.when == always {
 		return true
 	}
-	return !t.call.writes && slices.ContainsFunc(journal.ByTarget(t.call.among(entries)), func(attempts []journal.Entry) bool {
+	own := t.faults()[len(t.faults())-1].Kind
+	return slices.ContainsFunc(journal.ByTarget(t.call.among(entries)), func(attempts []journal.Entry) bool {
 		return slices.Contains(attempts[len(attempts)-1].Faults, own.Name)
 	})
+}
+
+// futileRetries counts the times that a request was made again after a 404, which no retry mends.
+func futileRetries(t *trial, entries []journal.Entry) (most int) {
+	if t.way.cause != notFound || t.when != always {
+		return 0
+	}
+	for _, attempts := range journal.ByTarget(t.call.among(entries)) {
+		most = max(most, len(attempts)-t.call.mostRepeats)
+	}
+	return most
 }

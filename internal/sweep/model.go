@@ -3,6 +3,7 @@ package sweep
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
@@ -39,17 +40,29 @@ func flatten(lines []string, path string, n *conf.Node) []string {
 }
 
 var (
-	token     = regexp.MustCompile(`[\pL\pN_+/=-]+(\.\d+)?|\s+|.`)
-	number    = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
-	anyDigits = regexp.MustCompile(`\d+`)
+	token  = regexp.MustCompile(`[\pL\pN_+/-]+(\.\d+)?|\s+|.`)
+	number = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
 	// blank is what programs print in place of a value that they do not have.
 	blank = regexp.MustCompile(`(?i)^(0|0\.0+|-1|none|null|nil|undefined|nan|unknown|n/a)$`)
 	// tally counts tries, which says how a result was reached and not what it is.
-	tally = regexp.MustCompile(`(?i)(attempts?|retries|tries)(\W{1,3})\d+|\d+ (attempt|tr|retr)(s|y|ies)?\b`)
+	tally = regexp.MustCompile(`(?i)\b(attempts?|retries|tries|try)(\W{1,3})\d+|\d+ (attempt|tr|retr)(s|y|ies)?\b`)
+	// clock is a time or a date that moves too slowly for a few healthy runs to show it.
+	clock = regexp.MustCompile(`\b\d\d?[:h]\d\d( ?[APap][Mm])?\b|\b\d\d?[./]\d\d?[./]\d{4}\b`)
+	// absent is a blank where replay.Blur would take any word for an id.
+	absent     = regexp.MustCompile(`(?i)\b(none|null|nil|undefined|unknown)\b|(id\W{1,3})0(\s|$)`)
+	amount     = regexp.MustCompile(`\d+(\.\d+)?`)
+	plural     = regexp.MustCompile(`(0 \pL+?)s\b`)
+	wordOrSign = regexp.MustCompile(`[\pL\pN]+|[^\s,]`)
 )
 
 func blur(line string) string {
-	return strings.Join(strings.Fields(tally.ReplaceAllString(replay.Blur(line), "<tries>")), " ")
+	line = replay.Blur(absent.ReplaceAllString(line, "$2<blank>$3"))
+	return strings.Join(strings.Fields(clock.ReplaceAllString(tally.ReplaceAllString(line, "<tries>"), "<time>")), " ")
+}
+
+// bag is the words of a line in no order, as a set or a map prints them.
+func bag(blurred string) string {
+	return strings.Join(slices.Sorted(slices.Values(wordOrSign.FindAllString(blurred, -1))), " ")
 }
 
 // template is a line of healthy output, with the words that change by themselves.
@@ -58,19 +71,27 @@ type template struct {
 	blurred string
 	tokens  []string
 	varies  []bool // by token; nil if none does
+	drifts  []bool // by number in blurred
 	// loose is set when the healthy runs' lines agree only at their two ends.
 	loose          bool
 	prefix, suffix string
 }
 
-func newTemplate(samples []string) *template {
+func newTemplate(samples []string, blur func(string) string) *template {
 	t := &template{line: samples[0], blurred: blur(samples[0]), tokens: token.FindAllString(samples[0], -1)}
 	t.prefix, t.suffix = t.blurred, t.blurred
+	own := amounts(t.blurred)
+	t.drifts = make([]bool, len(own))
 	for _, sample := range samples[1:] {
 		if sample == t.line {
 			continue
 		}
 		tokens, blurred := token.FindAllString(sample, -1), blur(sample)
+		if theirs := amounts(blurred); len(theirs) == len(own) {
+			for i := range own {
+				t.drifts[i] = t.drifts[i] || theirs[i] != own[i]
+			}
+		}
 		for !strings.HasPrefix(blurred, t.prefix) {
 			t.prefix = t.prefix[:len(t.prefix)-1]
 		}
@@ -105,11 +126,48 @@ func (t *template) fits(line, blurred string) bool {
 		return false
 	}
 	for i, own := range t.tokens {
-		if t.varies[i] && (!blank.MatchString(tokens[i]) || blank.MatchString(own)) && (number.MatchString(tokens[i]) || !number.MatchString(own) || len(own) > 3) {
+		if t.varies[i] && standsFor(tokens[i], own) {
 			tokens[i] = own
 		}
 	}
 	return blur(strings.Join(tokens, "")) == t.blurred
+}
+
+// standsFor reports whether a word could be another value of own, which changes by itself.
+func standsFor(word, own string) bool {
+	const shortestID = 4 // digits; an id may be all digits by chance
+	gains := func(kind *regexp.Regexp) bool { return kind.MatchString(word) && !kind.MatchString(own) }
+	return !gains(blank) && !gains(alarm) && (number.MatchString(word) || !number.MatchString(own) || len(own) >= shortestID)
+}
+
+// renumbered makes a test of whether a template is one of lines but for its numbers, each of which is allowed.
+func renumbered(lines []string, allowed func(was, now float64) bool) func(*template) bool {
+	const mostAlike = 50 // keeps a long table from taking quadratic time
+	alike := map[string][][]float64{}
+	for _, line := range lines {
+		if blurred := blur(line); len(alike[outline(blurred)]) < mostAlike {
+			alike[outline(blurred)] = append(alike[outline(blurred)], amounts(blurred))
+		}
+	}
+	return func(t *template) bool {
+		own := amounts(t.blurred)
+		return slices.ContainsFunc(alike[outline(t.blurred)], func(other []float64) bool {
+			for i, now := range other {
+				if now != own[i] && (!t.drifts[i] || now == 0) && !allowed(own[i], now) {
+					return false
+				}
+			}
+			return true
+		})
+	}
+}
+
+func amounts(text string) (values []float64) {
+	for _, digits := range amount.FindAllString(text, -1) {
+		value, _ := strconv.ParseFloat(digits, 64) // too large a number reads as infinity
+		values = append(values, value)
+	}
+	return values
 }
 
 // model is what one stream holds when the probe is healthy. The order of lines is free.
@@ -120,32 +178,42 @@ type model struct {
 	outlines map[string]bool
 }
 
-func outline(blurred string) string { return anyDigits.ReplaceAllString(blurred, "0") }
+// outline is a line without its numbers, or the plurals that follow from them.
+func outline(blurred string) string {
+	return plural.ReplaceAllString(amount.ReplaceAllString(blurred, "0"), "$1")
+}
 
 // learn compares the same stream from several healthy runs.
 func learn(texts []string) *model {
 	m := &model{outlines: map[string]bool{}}
-	runs := make([][]string, len(texts))
+	runs, blurs := make([][]string, len(texts)), map[string]string{} // blurring is slow, and is done once a line
+	blurOf := func(line string) string { return blurs[line] }
 	for i, text := range texts {
 		runs[i] = linesOf(text)
 		m.grows = m.grows || len(runs[i]) != len(runs[0])
 		for _, line := range runs[i] {
-			m.outlines[outline(blur(line))] = true
+			if _, seen := blurs[line]; !seen {
+				blurs[line] = blur(line)
+				m.outlines[outline(blurs[line])] = true
+			}
 		}
 	}
 	// Lines are paired across runs by ever weaker likeness, and at last by their order.
-	likenesses := []func(string) string{func(line string) string { return line }, blur, func(line string) string { return outline(blur(line)) }}
+	likenesses := []func(string) string{
+		func(line string) string { return line }, blurOf,
+		func(line string) string { return bag(blurs[line]) }, func(line string) string { return outline(blurs[line]) },
+	}
 	if !m.grows {
 		likenesses = append(likenesses, func(string) string { return "" })
 	}
 	for _, likeness := range likenesses {
-		runs = m.pair(runs, likeness)
+		runs = m.pair(runs, likeness, blurOf)
 	}
 	return m
 }
 
 // pair makes a template of each line that is alike in all runs, and returns the lines that are left.
-func (m *model) pair(runs [][]string, likeness func(string) string) (left [][]string) {
+func (m *model) pair(runs [][]string, likeness, blur func(string) string) (left [][]string) {
 	waiting := make([]map[string][]int, len(runs))
 	for n, lines := range runs {
 		waiting[n] = map[string][]int{}
@@ -164,7 +232,7 @@ func (m *model) pair(runs [][]string, likeness func(string) string) (left [][]st
 			i := waiting[n][key][0]
 			samples[n], runs[n][i], waiting[n][key] = runs[n][i], "", waiting[n][key][1:]
 		}
-		m.required = append(m.required, newTemplate(samples))
+		m.required = append(m.required, newTemplate(samples, blur))
 	}
 	for _, lines := range runs {
 		left = append(left, slices.DeleteFunc(lines, func(line string) bool { return line == "" }))
@@ -183,12 +251,13 @@ func (m *model) compare(text string) (d difference) {
 	blurred, unused := make([]string, len(lines)), map[string][]int{}
 	for i, line := range lines {
 		blurred[i] = blur(line)
-		unused[blurred[i]] = append(unused[blurred[i]], i)
+		key := bag(blurred[i])
+		unused[key] = append(unused[key], i)
 	}
 	var unmatched []*template
 	for _, t := range m.required {
-		if same := unused[t.blurred]; len(same) > 0 {
-			lines[same[0]], unused[t.blurred] = "", same[1:]
+		if key := bag(t.blurred); len(unused[key]) > 0 {
+			lines[unused[key][0]], unused[key] = "", unused[key][1:]
 		} else {
 			unmatched = append(unmatched, t)
 		}

@@ -89,11 +89,17 @@ func Run(ctx context.Context, o Options) (*report.Report, error) {
 		return nil, s.unknownFilter()
 	}
 	if s.halted.Load() {
-		s.result.Notes = append(s.result.Notes, "The sweep ended early: the probe stayed broken, and there is no service to boot afresh.")
+		s.note("The sweep ended early: the probe stayed broken, and there is no service to boot afresh.")
 	}
 	s.result.Interrupted = ctx.Err() != nil
 	s.result.Finish()
 	return s.result, nil
+}
+
+func (s *sweeper) note(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.result.Notes = append(s.result.Notes, text)
 }
 
 // prepare learns the baseline. Scouts are trials that run unreported, to bring out a fallback that Only names.
@@ -109,24 +115,33 @@ func (s *sweeper) prepare(ctx context.Context) (trials, scouts []*trial, err err
 		return nil, nil, errors.New("the probe made no call through any link, so there is nothing to fail. Check that the program " +
 			"takes its address from the link's variable, and that no config file, proxy setting or cache comes first")
 	}
-	if trials = s.only(all); len(trials) == 0 {
-		if s.result == nil {
-			return nil, nil, s.unknownFilter()
-		}
-		return nil, slices.DeleteFunc(all, func(t *trial) bool { return t.once || t.way.slow }), nil
+	if trials = s.only(all); len(trials) == 0 && s.result == nil {
+		return nil, nil, s.unknownFilter()
+	} else if len(trials) == 0 {
+		scouts = slices.DeleteFunc(all, func(t *trial) bool { return t.when != always || t.way.slow })
 	}
-	if s.Shard != nil {
-		var names []string
-		var ours []*trial
-		for i, t := range trials {
-			if names = append(names, t.call.key()+" "+t.name()); i%s.Shard.Count == s.Shard.Index-1 {
-				ours = append(ours, t)
-			}
-		}
-		s.Shard.Describe(names)
-		trials = ours
+	return s.shardOf(trials), scouts, nil
+}
+
+func (s *sweeper) shardOf(trials []*trial) (ours []*trial) {
+	if s.Shard == nil {
+		return trials
 	}
-	return trials, nil, nil
+	// Upstreams are left out, since each shard may have its own.
+	plan := []string{fmt.Sprintln(s.Target.Name, s.Target.variant, s.Deadline, s.Strict)}
+	for _, name := range s.Only {
+		plan = append(plan, "only "+name)
+	}
+	for _, match := range s.Reads {
+		plan = append(plan, "read-only "+match.String())
+	}
+	for i, t := range trials {
+		if plan = append(plan, t.call.key()+" "+t.name()); i%s.Shard.Count == s.Shard.Index-1 {
+			ours = append(ours, t)
+		}
+	}
+	s.Shard.Describe(plan)
+	return ours
 }
 
 // only keeps the trials that meet one name of each sort given: link, call and fault.
@@ -136,7 +151,7 @@ func (s *sweeper) only(trials []*trial) []*trial {
 		switch _, isLink := s.protocols[name]; {
 		case isLink:
 			links = append(links, name)
-		case slices.Contains(faultNames, strings.TrimSuffix(strings.TrimSuffix(name, " once"), " always")):
+		case slices.Contains(report.SweepFaults, report.WayOf(name)):
 			faults = append(faults, name)
 		default:
 			calls = append(calls, name)
@@ -152,12 +167,12 @@ func (s *sweeper) only(trials []*trial) []*trial {
 }
 
 func (s *sweeper) unknownFilter() error {
-	known := slices.Clone(faultNames)
+	known := slices.Clone(report.SweepFaults)
 	for _, c := range s.healthy.calls {
 		known = append(known, c.link, c.String())
 	}
 	for _, name := range s.Only {
-		if !slices.Contains(known, strings.TrimSuffix(strings.TrimSuffix(name, " once"), " always")) {
+		if !slices.Contains(known, report.WayOf(name)) {
 			return fmt.Errorf("--only: %w", conf.Unknown("link, call or fault", name, known))
 		}
 	}
@@ -175,7 +190,7 @@ func (s *sweeper) learn(ctx context.Context, held *trial) (base *baseline, err e
 		}
 		calls, unsteady := s.callsIn(runs)
 		if base = newBaseline(runs, calls, held); len(unsteady) > 0 && s.result != nil && held == nil {
-			s.result.Notes = append(s.result.Notes, "Not swept, since only some healthy runs made them: "+strings.Join(unsteady, "; "))
+			s.note("Not swept, since only some healthy runs made them: " + strings.Join(unsteady, "; "))
 		}
 	})
 	return base, cmp.Or(ctx.Err(), err)

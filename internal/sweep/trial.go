@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,16 +18,6 @@ import (
 )
 
 type linkLister interface{ Links() ([]link.Status, error) }
-
-var faultNames = strings.Fields("401 404 429 500 503 hang drip reset lost-reply refused cut-body html wrong-shape")
-
-// exactName picks this trial and not its twin.
-func (t *trial) exactName() string {
-	if t.once {
-		return t.name()
-	}
-	return t.name() + " always"
-}
 
 // runAll returns the results of the trials that were run, in order.
 func (s *sweeper) runAll(ctx context.Context, trials []*trial) []report.Case {
@@ -63,7 +52,7 @@ func (s *sweeper) try(ctx context.Context, bench *replay.Bench, t *trial, warm *
 	prober := s.Target.Prober(c, t.call.key()+t.name())
 	// A fresh service has yet to make the calls that it makes only once.
 	if _, ran := warm.LoadOrStore(c, true); !ran && len(c.Services) > 0 {
-		if broken := s.brokenness(ctx, c, prober); broken != "" {
+		if _, broken := s.brokenness(ctx, c, prober); broken != "" {
 			err = errors.New("before any fault, " + broken)
 		}
 	}
@@ -84,35 +73,38 @@ func (s *sweeper) try(ctx context.Context, bench *replay.Bench, t *trial, warm *
 
 // judge runs one trial, and reports whether the copy is fit for another.
 func (s *sweeper) judge(ctx context.Context, c *topology.Copy, prober *replay.Prober, t *trial, result *report.Case) (sound bool, err error) {
+	// A connection fault counts open connections first, so the last run's must be gone. A pool's stay.
+	pooled := t.call.match == nil && t.when == once && !replay.Until(ctx, time.Second, func() bool { return isIdle(c.Network, t.call.link) })
 	o, err := s.observe(ctx, c, prober, t.faults(), result)
 	if err != nil {
 		return false, err
 	}
 	replay.Until(ctx, s.Target.RecoverWithin(), func() bool {
-		o.stuck = s.brokenness(ctx, c, prober)
+		o.after, o.stuck = s.brokenness(ctx, c, prober)
 		return o.stuck == "" || c.Died() != nil
 	})
 	o.died = c.Died()
 	sound = o.stuck == "" && o.died == nil
 
-	seen, _ := s.callsIn([]*observation{o})
-	others := slices.DeleteFunc(seen, func(other *call) bool {
-		other.mostEffects, other.mostCopies = 0, 0 // nothing is known of it when healthy
-		return slices.ContainsFunc(t.base.calls, func(known *call) bool { return known.covers(other) })
-	})
+	others := s.otherCalls(t, o)
 	f := grade(t, o, others)
 	if why := o.wire.Blind(t.call.link); why != "" && !f.verdict.IsFinding(false) {
 		return sound, errors.New(why)
 	}
-	if !result.Faults[len(result.Faults)-1].Fired && sound {
+	if missed := !result.Faults[len(result.Faults)-1].Fired && sound; missed && pooled {
+		f.verdict, f.evidence = report.Unproven, "the fault met a pooled connection that the probe did not use"
+	} else if missed {
 		return sound, errors.New("the fault never fired: this run of the probe did not make the call")
 	}
-	if !t.once && t.base.held == nil && !o.out.TimedOut {
+	if t.when == always && t.base.held == nil && !o.out.TimedOut {
 		s.mu.Lock()
 		s.fallbacks[t] = others
 		s.mu.Unlock()
 	}
 	result.Verdict, result.Evidence, result.Gate = f.verdict, f.evidence, report.Pass
+	if n := futileRetries(t, o.wire.Entries); n > 1 {
+		s.note(c.Secrets.Hide(fmt.Sprintf("%s was tried %d more times after a 404, which a retry seldom mends.", t.call.key(), n)))
+	}
 	result.Look = fmt.Sprintf("%x", sha256.Sum256([]byte(replay.Look(o.out, prober.Vars()))))[:12]
 	if !f.reading.failed && f.reading.changed == "" && len(f.reading.news) == 0 && !o.out.TimedOut {
 		result.Look = report.LooksHealthy
@@ -121,13 +113,27 @@ func (s *sweeper) judge(ctx context.Context, c *topology.Copy, prober *replay.Pr
 		return sound, nil
 	}
 	// A sweep that cannot go on has not shown the rest to be sound, so no baseline excuses it.
-	if result.Accepted = s.Accepted.has(result) && (sound || len(c.Services) > 0); !result.Accepted {
+	if result.Accepted = s.Accepted.accepts(result) && (sound || len(c.Services) > 0); !result.Accepted {
 		result.Gate = report.Fail
 	}
 	if s.EmitDir != "" {
 		result.File, err = s.emit(t, f, o, c.Secrets.Hide)
 	}
 	return sound, err
+}
+
+func isIdle(network linkLister, name string) bool {
+	links, err := network.Links()
+	return err != nil || !slices.ContainsFunc(links, func(l link.Status) bool { return l.Name == name && l.Open > 0 })
+}
+
+// otherCalls finds the calls of a run that its baseline does not make.
+func (s *sweeper) otherCalls(t *trial, o *observation) []*call {
+	seen, _ := s.callsIn([]*observation{o})
+	return slices.DeleteFunc(seen, func(other *call) bool {
+		other.mostEffects, other.mostCopies = 0, 0 // nothing is known of it when healthy
+		return slices.ContainsFunc(t.base.calls, func(known *call) bool { return known.covers(other) })
+	})
 }
 
 // covers reports whether other, which was seen in one run, is this call.
@@ -181,26 +187,26 @@ func (s *sweeper) observe(ctx context.Context, c *topology.Copy, prober *replay.
 	return o, nil
 }
 
-// brokenness runs the probe with no fault, and says how it is not healthy, or returns "".
-func (s *sweeper) brokenness(ctx context.Context, c *topology.Copy, prober *replay.Prober) string {
+// brokenness runs the probe with no fault. It returns a healthy output, or else says how the probe is broken.
+func (s *sweeper) brokenness(ctx context.Context, c *topology.Copy, prober *replay.Prober) (*replay.Output, string) {
 	action, err := prober.Next(s.Deadline)
 	if err != nil {
-		return err.Error()
+		return nil, err.Error()
 	}
 	out, err := action.Do(ctx, c)
 	if err != nil {
-		return err.Error()
+		return nil, err.Error()
 	}
 	checks, err := prober.Checks(s.Target.Healthy)
 	if err != nil {
-		return err.Error()
+		return nil, err.Error()
 	}
 	if problems := checks.JudgeOutput(out); len(problems) > 0 {
-		return fmt.Sprintf("the probe still fails (%s): %s", problems[0], report.Shorten(out.Text(), 300))
+		return nil, fmt.Sprintf("the probe still fails (%s): %s", problems[0], report.Shorten(out.Text(), 300))
 	}
 	// A bare command has no checks but its exit code, so its result is held to what was learnt.
-	if missing := s.healthy.read(out, "").missing; s.Target.command != nil && len(missing) > 0 && len(s.healthy.stdout.required) > 0 {
-		return fmt.Sprintf("%q is still missing", report.Shorten(missing[0].line, 80))
+	if line := s.healthy.lacking(out); s.Target.command != nil && line != "" {
+		return nil, "the result still lacks: " + report.Shorten(line, 80)
 	}
-	return ""
+	return out, ""
 }

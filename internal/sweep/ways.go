@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
@@ -46,7 +47,8 @@ var (
 	notJSON      = newCause("a reply that is not JSON", `json|html|content.type|invalid character|expecting value|unexpected token`+badAnswer)
 	wrongShape   = newCause("JSON of the wrong shape", `shape|schema|structure|\bfield|keyerror|typeerror|\bkey\b|expected|missing|not an? (list|array|object)|has no\b|lacks`+badAnswer)
 
-	causes = []*cause{unauthorized, notFound, rateLimited, internal, unavailable, timedOut, refused, wasReset, cutShort, notJSON, wrongShape}
+	// The words for a wrong shape are too common to show that a program blames it.
+	causes = []*cause{unauthorized, notFound, rateLimited, internal, unavailable, timedOut, refused, wasReset, cutShort, notJSON}
 )
 
 const (
@@ -67,7 +69,7 @@ func waysToFail(c *call, deadline time.Duration) []way {
 	long := (2*deadline + time.Second).Truncate(time.Second)
 	down := way{name: "refused", effect: &toxics.Down{}, cause: refused}
 	switch {
-	case c.protocol == toxics.TCP:
+	case !c.protocol.Takes(toxics.HTTP):
 		return connectionWays(c, down, long)
 	case c.match == nil:
 		return []way{down}
@@ -82,10 +84,14 @@ func waysToFail(c *call, deadline time.Duration) []way {
 		{name: "reset", effect: &toxics.Reset{}, cause: wasReset},
 		{name: "lost-reply", effect: &toxics.DropReply{}, cause: wasReset},
 	}
+	// Spaces may go before text to make it last. Other replies must be long enough as they are.
+	if c.replySize > 0 && (c.repliesJSON || c.repliesText) {
+		ways = append(ways, way{name: "drip", effect: &toxics.Drip{Rate: dripRate, AtLeast: long}, cause: timedOut, slow: true})
+	} else if rate := c.rateToLast(long); rate > 0 {
+		ways = append(ways, way{name: "drip", effect: &toxics.Drip{Rate: rate}, cause: timedOut, slow: true})
+	}
 	if c.replySize > 0 {
-		ways = append(ways,
-			way{name: "drip", effect: &toxics.Drip{Rate: dripRate, AtLeast: long}, cause: timedOut, slow: true},
-			way{name: "cut-body", effect: &toxics.Truncate{At: toxics.Portion{Percent: 50}}, cause: cutShort})
+		ways = append(ways, way{name: "cut-body", effect: &toxics.Truncate{At: toxics.Portion{Percent: 50}}, cause: cutShort})
 	}
 	if c.replySize > 0 && c.repliesJSON {
 		ways = append(ways,
@@ -93,6 +99,11 @@ func waysToFail(c *call, deadline time.Duration) []way {
 			way{name: "wrong-shape", effect: &toxics.Body{Text: otherShape}, cause: wrongShape, echo: otherShape})
 	}
 	return ways
+}
+
+// rateToLast is a rate at which the call's reply takes so long, or 0 if it is too short.
+func (c *call) rateToLast(long time.Duration) conf.Rate {
+	return conf.Rate(min(c.replySize/int64(long.Seconds()), dripRate))
 }
 
 func connectionWays(c *call, down way, long time.Duration) []way {
@@ -108,25 +119,37 @@ func connectionWays(c *call, down way, long time.Duration) []way {
 		ways = append(ways, way{name: "cut-body", effect: &toxics.LimitData{Bytes: conf.Size(c.replySize / 2)}, cause: cutShort})
 	}
 	// Bytes cannot be added to a protocol that the link does not know, so a short reply cannot be made to last.
-	if rate := c.replySize / int64(long.Seconds()); rate > 0 {
-		ways = append(ways, way{name: "drip", effect: &toxics.Bandwidth{Rate: conf.Rate(min(rate, dripRate))}, cause: timedOut, slow: true})
+	if rate := c.rateToLast(long); rate > 0 {
+		ways = append(ways, way{name: "drip", effect: &toxics.Bandwidth{Rate: rate}, cause: timedOut, slow: true})
 	}
 	return ways
 }
+
+// when is which of a call's requests fail.
+type when string
+
+const (
+	always when = "always"
+	once   when = "once"
+	later  when = "later" // all but the first, such as the further pages of a list
+)
 
 // trial is one case of a sweep.
 type trial struct {
 	call *call
 	way  way
-	once bool
+	when when
 	base *baseline // what the probe does without this fault
 }
 
-func (t *trial) name() string {
-	if t.once {
-		return t.way.name + " once"
-	}
-	return t.way.name
+// exactName picks this trial alone, where name would pick the way at any time.
+func (t *trial) exactName() string { return t.way.name + " " + string(t.when) }
+
+func (t *trial) name() string { return strings.TrimSuffix(t.exactName(), " "+string(always)) }
+
+// meets reports whether the probe meets this cause, by the trial's own fault or the one held.
+func (t *trial) meets(c *cause) bool {
+	return t.way.cause == c || t.base.held != nil && t.base.held.meets(c)
 }
 
 // faults is what to inject: the fault that brings a fallback out, if any, and the trial's own.
@@ -135,8 +158,11 @@ func (t *trial) faults() []toxics.Fault {
 	if f.Kind.Level.OnRequests() {
 		f.Match = t.call.match
 	}
-	if t.once {
+	switch t.when {
+	case once:
 		f.First = new(1)
+	case later:
+		f.After = 1
 	}
 	if t.base.held == nil {
 		return []toxics.Fault{f}
@@ -147,9 +173,13 @@ func (t *trial) faults() []toxics.Fault {
 func trialsOf(calls []*call, base *baseline, deadline time.Duration) (trials []*trial) {
 	for _, c := range calls {
 		for _, w := range waysToFail(c, deadline) {
-			trials = append(trials, &trial{call: c, way: w, base: base})
-			if _, kernelAnswers := w.effect.(*toxics.Down); !kernelAnswers {
-				trials = append(trials, &trial{call: c, way: w, base: base, once: true})
+			trials = append(trials, &trial{c, w, always, base})
+			if _, kernelAnswers := w.effect.(*toxics.Down); kernelAnswers {
+				continue
+			}
+			trials = append(trials, &trial{c, w, once, base})
+			if c.fewestMade > 1 && !w.slow && c.match != nil {
+				trials = append(trials, &trial{c, w, later, base})
 			}
 		}
 	}

@@ -1,0 +1,219 @@
+package sweep
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// printed is a command's output. In text, standard error follows a form feed.
+func printed(code int, text string) *replay.Output {
+	stdout, stderr, _ := strings.Cut(text, "\f")
+	return &replay.Output{Exit: &service.Exit{Code: code}, Body: stdout, Stderr: stderr, Elapsed: 1500 * time.Millisecond}
+}
+
+// wire makes a journal from calls such as "GET /a 200", "GET /a 500" (injected) and "POST /a lost KEY", pause apart.
+func wire(pause time.Duration, calls ...string) *replay.Wire {
+	w := new(replay.Wire)
+	for i, text := range calls {
+		parts := strings.Fields(text)
+		e := journal.Entry{Link: "api", Method: parts[0], Target: parts[1], Start: time.Unix(0, 0).Add(time.Duration(i) * pause), End: journal.Done}
+		switch e.Status, _ = strconv.Atoi(parts[2]); e.Status {
+		case http.StatusOK:
+			e.Forwarded, e.Upstream, e.BytesDown, e.ReplyJSON = 1, e.Status, 10, true
+		case 0:
+			e.Forwarded, e.Upstream, e.End, e.Faults = 1, http.StatusOK, journal.Cut, []string{"drop_reply"}
+		case http.StatusTooManyRequests:
+			e.RetryAfter, e.Faults = 1, []string{"status"}
+		default:
+			e.Faults = []string{"status"}
+		}
+		if len(parts) > 3 {
+			e.Header = http.Header{"Idempotency-Key": parts[3:]}
+		}
+		w.Entries = append(w.Entries, e)
+	}
+	return w
+}
+
+// gradeOf learns from the healthy outputs and calls, and grades o as a failure of the first of those calls.
+func gradeOf(t *testing.T, healthy, calls []string, fault string, o *observation) finding {
+	t.Helper()
+	s := &sweeper{protocols: map[string]toxics.Protocol{"api": toxics.HTTP1}}
+	var runs []*observation
+	for _, text := range healthy {
+		runs = append(runs, &observation{out: printed(0, text), wire: wire(time.Second, calls...)})
+	}
+	learnt, _ := s.callsIn(runs)
+	s.healthy = newBaseline(runs, learnt, nil)
+	trials := trialsOf(learnt, s.healthy, time.Minute)
+	i := slices.IndexFunc(trials, func(t *trial) bool { return t.name() == fault && strings.HasPrefix(calls[0], t.call.String()+" ") })
+	require.GreaterOrEqual(t, i, 0)
+	return grade(trials[i], o, s.otherCalls(trials[i], o))
+}
+
+func TestWhatTheUserIsTold(t *testing.T) {
+	const (
+		peers    = "alpha\nbeta"
+		uncaught = traceback + ":\n  File \"a.py\", line 9, in <module>\n    main()\nKeyError: 'peers'\n"
+	)
+	for name, c := range map[string]struct {
+		healthy string // the outputs of the healthy runs, between bars
+		exit    int
+		got     string
+		want    report.Verdict
+	}{
+		"an empty result":                 {peers, 0, "No peers found", report.Silent},
+		"an empty result, in many words":  {peers, 0, "I couldn't find any peers", report.Silent},
+		"an empty result on stderr":       {peers, 0, "\fKeine Einträge", report.Silent},
+		"an empty result, explained":      {peers, 0, "No peers found, skipping. You may be alone; nothing needs attention", report.Silent},
+		"a state that admits it":          {"state: sent", 0, "state: pending", report.Vague},
+		"a check that is down":            {"db PASS", 0, "db DOWN", report.Vague},
+		"no output":                       {peers, 0, "", report.Silent},
+		"a part of the result":            {peers, 0, "alpha", report.Silent},
+		"more than the result":            {peers, 0, peers + "\nblocked-user", report.Silent},
+		"a wrong state":                   {"registered", 0, "not registered", report.Silent},
+		"a count on stderr":               {"done\fsynced 3", 0, "done\fsynced 0", report.Silent},
+		"a null for an id":                {"user_id=17|user_id=18", 0, "user_id=None", report.Silent},
+		"a zero for a changing number":    {"12 jobs|14 jobs", 0, "0 jobs", report.Silent},
+		"a denied alarm":                  {peers, 0, "no errors, 0 warnings, nothing outdated", report.Silent},
+		"an alarm word in the data":       {"error rate: 4", 0, "error rate: 9", report.Silent},
+		"the error page as data":          {peers, 0, `{"error":"Internal Server Error"}`, report.Silent},
+		"a warning":                       {peers, 0, "warning: lookup gave 500", report.Named},
+		"a warning with no cause":         {peers, 0, "The registry isn't working", report.Vague},
+		"a warning in German":             {peers, 0, "Abfrage fehlgeschlagen", report.Vague},
+		"any words on stderr":             {peers, 0, "\fpalvelin ei vastaa", report.Vague},
+		"a warning where an id stood":     {"order a1|order b2", 0, "order failed", report.Vague},
+		"one alarm word for another":      {"retry limit 3\nalpha", 0, "error", report.Vague},
+		"a flag in JSON":                  {`{"ok":true,"n":2}`, 0, `{"ok": false, "n": 0}`, report.Vague},
+		"a log level as a number":         {`{"level":30,"n":2}`, 0, `{"level":50,"n":0}`, report.Vague},
+		"a count of errors":               {"n=2 errors=0", 0, "n=0 errors=1", report.Vague},
+		"a hedge":                         {peers, 0, "the list may be short", report.Vague},
+		"a failure with its cause":        {peers, 1, "\fregistry: Internal Server Error", report.Named},
+		"a failure with the wrong cause":  {peers, 1, "\fnot found", report.Vague},
+		"the status only by chance":       {peers, 1, "\f12:00:01.500 http://h/500/x: stop", report.Vague},
+		"the same result":                 {peers, 0, peers, report.Unproven},
+		"lines in another order":          {peers, 0, "beta\nalpha", report.Unproven},
+		"words in another order":          {"alpha, beta", 0, "beta, alpha", report.Unproven},
+		"a minute later":                  {"beta at 1:39AM", 0, "beta at 1:40AM", report.Unproven},
+		"a word that changes by itself":   {"beta via kiwi|beta via plum", 0, "beta via fig", report.Unproven},
+		"a panic":                         {peers, 2, "\fpanic: nil map\n\ngoroutine 1", report.Crashed},
+		"a thread that dies":              {peers, 0, "\fException in thread Thread-1:\n" + uncaught, report.Crashed},
+		"an uncaught traceback":           {peers, 1, "\f" + uncaught, report.Crashed},
+		"a logged traceback":              {peers, 1, "\fERROR lookup\n" + uncaught, report.Vague},
+		"a traceback that was caught low": {peers, 1, "\f" + strings.ReplaceAll(uncaught, "<module>", "main"), report.Vague},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := gradeOf(t, strings.Split(c.healthy, "|"), []string{"GET /a 200"}, "500", &observation{out: printed(c.exit, c.got), wire: wire(0, "GET /a 500")})
+			assert.Equal(t, c.want, f.verdict, f.evidence)
+		})
+	}
+}
+
+func TestWhatTheWireSaw(t *testing.T) {
+	const result = "order 7: 30 items (1 request, 0.0)"
+	for name, c := range map[string]struct {
+		healthy, fault, calls string
+		pause                 time.Duration
+		got                   string
+		want                  report.Verdict
+	}{
+		"a retry":                      {"GET /a 200", "500 once", "GET /a 500|GET /a 200", 0, result, report.Tolerated},
+		"a retry with chatter":         {"GET /a 200", "500 once", "GET /a 500|GET /a 200", 0, "hold on\norder 7: 30 items (2 requests, 1.2)", report.Tolerated},
+		"a retry that counts twice":    {"GET /a 200", "500 once", "GET /a 500|GET /a 200", 0, "order 7: 60 items (1 request, 0.0)", report.Silent},
+		"a fallback":                   {"GET /a 200", "500", "GET /a 500|GET /b 200", 0, result, report.Tolerated},
+		"retries with no pause":        {"GET /a 200", "500", strings.Repeat("GET /a 500|", 8) + "GET /a 500", time.Millisecond, result, report.Storm},
+		"retries with pauses":          {"GET /a 200", "500", strings.Repeat("GET /a 500|", 8) + "GET /a 500", time.Second, result, report.Unproven},
+		"before Retry-After":           {"GET /a 200", "429 once", "GET /a 429|GET /a 200", time.Second / 2, result, report.Storm},
+		"after Retry-After":            {"GET /a 200", "429 once", "GET /a 429|GET /a 200", time.Second, result, report.Tolerated},
+		"a lost write":                 {"POST /a 200", "500", "POST /a 500", 0, result, report.Silent},
+		"a write that took effect":     {"POST /a 200", "lost-reply", "POST /a lost", 0, result, report.Tolerated},
+		"a write that was skipped":     {"GET /a 200|PUT /b 200", "500", "GET /a 500", 0, result, report.Silent},
+		"a delete of what is gone":     {"DELETE /a 200", "404", "DELETE /a 404", 0, result, report.Tolerated},
+		"a POST sent again":            {"POST /a 200", "lost-reply once", "POST /a lost|POST /a 200", 0, result, report.Duplicated},
+		"again with its key":           {"POST /a 200 k", "lost-reply once", "POST /a lost k|POST /a 200 k", 0, result, report.Tolerated},
+		"again with a new key":         {"POST /a 200 k", "lost-reply once", "POST /a lost k|POST /a 200 j", 0, result, report.Duplicated},
+		"a PUT sent again":             {"PUT /a 200", "lost-reply once", "PUT /a lost|PUT /a 200", 0, result, report.Tolerated},
+		"starting over":                {"GET /a 200|POST /b 200", "401 once", "POST /b 200|GET /a 401|POST /b 200|GET /a 200", 0, result, report.Duplicated},
+		"signing in again after a 401": {"GET /a 200|POST /token 200", "401 once", "POST /token 200|GET /a 401|POST /token 200|GET /a 200", 0, result, report.Tolerated},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := &observation{out: printed(0, c.got), wire: wire(c.pause, strings.Split(c.calls, "|")...)}
+			f := gradeOf(t, []string{result}, strings.Split(c.healthy, "|"), c.fault, o)
+			assert.Equal(t, c.want, f.verdict, f.evidence)
+		})
+	}
+}
+
+func TestWhatHappenedAround(t *testing.T) {
+	for name, c := range map[string]struct {
+		o    observation
+		want report.Verdict
+	}{
+		"no answer comes first":           {observation{out: &replay.Output{TimedOut: true}, died: errors.New("died")}, report.Hung},
+		"a service died":                  {observation{out: printed(1, "500"), died: errors.New("died"), stuck: "broken"}, report.Crashed},
+		"a panic in a log":                {observation{out: printed(1, "500"), logs: "http: panic serving"}, report.Crashed},
+		"still broken":                    {observation{out: printed(0, ""), stuck: "broken"}, report.Stuck},
+		"a log does not excuse silence":   {observation{out: printed(0, ""), logs: "error: 500"}, report.Silent},
+		"a log may name the cause":        {observation{out: printed(1, ""), logs: "error: 500"}, report.Named},
+		"a number that drifted by itself": {observation{out: printed(0, "day 4"), after: printed(0, "day 4")}, report.Unproven},
+		"a number that came back":         {observation{out: printed(0, "day 4"), after: printed(0, "day 3")}, report.Silent},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.o.wire = wire(0, "GET /a 500")
+			f := gradeOf(t, []string{"day 3"}, []string{"GET /a 200"}, "500", &c.o)
+			assert.Equal(t, c.want, f.verdict, f.evidence)
+		})
+	}
+}
+
+func TestAPageThatIsPassedOnIsNotNamedByItsType(t *testing.T) {
+	o := &observation{out: printed(0, htmlPage+"\fLength: 60 [text/html]"), wire: wire(0, "GET /a 200")}
+	assert.Equal(t, report.Silent, gradeOf(t, []string{"beta\fLength: 9 [application/json]"}, []string{"GET /a 200"}, "html", o).verdict)
+}
+
+func TestADripPadsOnlyText(t *testing.T) {
+	drip := func(c call) toxics.Effect {
+		c.protocol, c.match = toxics.HTTP1, &toxics.Match{Method: http.MethodGet}
+		for _, w := range waysToFail(&c, 2*time.Second) {
+			if w.name == "drip" {
+				return w.effect
+			}
+		}
+		return nil
+	}
+	assert.Equal(t, &toxics.Drip{Rate: 10, AtLeast: 5 * time.Second}, drip(call{replySize: 4, repliesText: true}))
+	assert.Equal(t, &toxics.Drip{Rate: 4}, drip(call{replySize: 20}))
+	assert.Nil(t, drip(call{replySize: 4}))
+}
+
+func TestAResultMayDriftButNotVanish(t *testing.T) {
+	b := newBaseline([]*observation{{out: printed(0, "3 peers")}}, nil, nil)
+	assert.Empty(t, b.lacking(printed(0, "4 peers")))
+	assert.Equal(t, "3 peers", b.lacking(printed(0, "0 peers")))
+	assert.Equal(t, "3 peers", b.lacking(printed(0, "nobody")))
+}
+
+func TestIDsInPathsBecomeStars(t *testing.T) {
+	s := &sweeper{protocols: map[string]toxics.Protocol{"api": toxics.HTTP1}}
+	calls, unsteady := s.callsIn([]*observation{
+		{wire: wire(0, "GET /v2/users/17?x=1 200", "GET /jobs/kiwi/log 200", "GET /update 200")},
+		{wire: wire(0, "GET /v2/users/17?x=2 200", "GET /jobs/plum/log 200")},
+	})
+	assert.Equal(t, "[GET /jobs/*/log GET /v2/users/*]", fmt.Sprint(calls))
+	assert.Equal(t, []string{"api GET /update"}, unsteady)
+}

@@ -1,0 +1,60 @@
+package sweep_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/sweep"
+)
+
+func TestTenant(t *testing.T) {
+	t.Parallel()
+	const lookup, create = "../../replays/peer-discovery.yaml", "testdata/create-workspace.yaml"
+	supervisor := new(service.Supervisor) // shared, so that the tenant is built once
+	defer supervisor.Close()
+	sweepTenant := func(t *testing.T, file, variant string, only ...string) *report.Report {
+		target, err := sweep.FromReplay(&replay.Loader{Env: service.Snapshot(), Topology: "../../replays/faultproxy.yaml"}, file, variant)
+		require.NoError(t, err)
+		return sweepTarget(t, supervisor, target, sweep.Options{Deadline: 4 * time.Second, Strict: true, Only: only})
+	}
+	for _, file := range []string{lookup, create} {
+		t.Run("fixed", func(t *testing.T) {
+			result := sweepTenant(t, file, "")
+			assert.Len(t, result.Cases, 25)
+			assert.Empty(t, result.Notes)
+			for _, c := range result.Cases {
+				assert.Equal(t, report.Pass, c.Gate, "%s: %s\n%s", c.Name(), c.Verdict, c.Explain())
+			}
+		})
+	}
+	for _, bug := range []struct {
+		variant, file, fault string
+		want                 report.Verdict
+	}{
+		{"swallow-errors", lookup, "404", report.Silent},
+		{"lax-shape", lookup, "wrong-shape", report.Silent},
+		{"generic-error", lookup, "401", report.Vague},
+		{"blame-the-caller", lookup, "503", report.Vague},
+		{"no-deadline", lookup, "hang", report.Hung},
+		{"retry-storm", lookup, "503", report.Storm},
+		{"ignore-retry-after", lookup, "429", report.Storm},
+		{"no-idempotency-key", create, "lost-reply", report.Duplicated},
+		{"lost-registration", create, "500", report.Silent},
+	} {
+		t.Run(bug.variant, func(t *testing.T) {
+			c := sweepTenant(t, bug.file, bug.variant, bug.fault+" always").Cases[0]
+			assert.Equal(t, bug.want, c.Verdict, c.Explain())
+			assert.Equal(t, report.Fail, c.Gate)
+		})
+	}
+	t.Run("retry-404", func(t *testing.T) {
+		assert.Contains(t, fmt.Sprint(sweepTenant(t, lookup, "retry-404", "404 always").Notes), "GET /registry/*/peers was tried 2 more times after a 404")
+	})
+}
