@@ -56,7 +56,7 @@ func rootCommand() *cli.Command {
 		EnableShellCompletion:           true,
 		ConfigureShellCompletionCommand: func(cmd *cli.Command) { cmd.Hidden = false },
 		Commands: []*cli.Command{
-			runCommand(), sweepCommand(), serveCommand(), injectCommand(), clearCommand(), statusCommand(), tailCommand(),
+			runCommand(), sweepCommand(), drillCommand(), serveCommand(), injectCommand(), clearCommand(), statusCommand(), tailCommand(),
 			checkCommand(), initCommand(), reportCommand(), schemaCommand(),
 		},
 		ExitErrHandler: func(context.Context, *cli.Command, error) {},

@@ -23,10 +23,7 @@ func runCommand() *cli.Command {
 		Usage:     "run replays: the CI gate",
 		ArgsUsage: "PATH...",
 		Flags: append([]cli.Flag{
-			caseFlag(),
-			&cli.StringSliceFlag{Name: "suite", Usage: "run the suite with this `NAME`, in place of the default one"},
-			&cli.StringSliceFlag{Name: "profile", Usage: "run only cases that inject the profile with this `NAME`"},
-			shardFlag(),
+			caseFlag(), suiteFlag(), profileFlag(), shardFlag(),
 			&cli.BoolFlag{Name: "list", Usage: "print the selected cases, and run nothing"},
 			&cli.BoolFlag{Name: "prove", Usage: "also show that each replay fails on the variants in its fails_on"},
 			&cli.Uint16Flag{Name: "repeat", Value: 1, Usage: "run each case `N` times; a flaky one fails"},
@@ -46,6 +43,14 @@ func runCommand() *cli.Command {
 
 func caseFlag() cli.Flag {
 	return &cli.StringSliceFlag{Name: "case", Usage: "only the case with this `NAME`, or REPLAY/NAME"}
+}
+
+func suiteFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "suite", Usage: "the suite with this `NAME`, in place of the default one"}
+}
+
+func profileFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "profile", Usage: "only cases that inject the profile with this `NAME`"}
 }
 
 func selectCases(cmd *cli.Command) ([]*replay.Case, error) {

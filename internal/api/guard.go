@@ -23,7 +23,7 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request) error {
 		return refuse(http.StatusUnauthorized, "this server needs its token: set FAULTPROXY_TOKEN, or send Authorization: Bearer TOKEN")
 	case s.Token == "" && !s.knowsHost(r.Host):
 		return refuse(http.StatusForbidden, "the host name %q is refused, since a web page could have pointed it here; start the server with --allow-host, or with a token", r.Host)
-	case crossOrigin(r):
+	case crossOrigin(r) && (!isPage(r) || r.Header.Get("Sec-Fetch-Dest") != "document"): // a link may lead to the page
 		return refuse(http.StatusForbidden, "requests from web pages of other origins are refused")
 	}
 	return nil

@@ -21,7 +21,7 @@ func (s *Server) journalQuery(r *http.Request, defaults journal.Query) (journal.
 	values := r.URL.Query()
 	after, afterErr := strconv.ParseUint(cmp.Or(values.Get("after"), fmt.Sprint(defaults.After)), 10, 64)
 	limit, limitErr := strconv.ParseUint(cmp.Or(values.Get("limit"), fmt.Sprint(defaults.Limit)), 10, 31)
-	q := journal.Query{After: after, Limit: int(limit), Link: values.Get("link"), Scope: values.Get("scope")}
+	q := journal.Query{After: after, Limit: int(limit), Link: values.Get("link"), Scope: values.Get("scope"), Text: values.Get("text"), Failed: values.Get("failed") == "true"}
 	if afterErr != nil || limitErr != nil {
 		return q, refuse(http.StatusBadRequest, "after and limit are whole numbers")
 	}
@@ -37,7 +37,7 @@ func (s *Server) journalQuery(r *http.Request, defaults journal.Query) (journal.
 	return q, nil
 }
 
-func (s *Server) hideIn(page journal.Page) journal.Page {
+func (s *Server) hideIn(page journal.Page, q journal.Query) journal.Page {
 	for i := range page.Entries {
 		e := &page.Entries[i]
 		e.Target, e.Note = s.Hide(e.Target), s.Hide(e.Note)
@@ -47,6 +47,7 @@ func (s *Server) hideIn(page journal.Page) journal.Page {
 			}
 		}
 	}
+	page.Entries = slices.DeleteFunc(page.Entries, func(e journal.Entry) bool { return !q.Mentioned(&e) })
 	return page
 }
 
@@ -55,7 +56,7 @@ func (s *Server) readJournal(r *http.Request) (journal.Page, error) {
 	if err != nil {
 		return journal.Page{}, err
 	}
-	return s.hideIn(s.Hub.Journal().Read(q)), nil
+	return s.hideIn(s.Hub.Journal().Read(q), q), nil
 }
 
 // streamJournal sends server-sent events. It polls the journal, so the links do
@@ -66,14 +67,14 @@ func (s *Server) streamJournal(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, r, err)
 		return
 	}
-	q.Limit = 0 // it would skip entries unannounced
+	q.Limit, q.Failed, q.Text = 0, false, "" // they would skip entries unannounced
 	w.Header().Set("Content-Type", "text/event-stream")
 	control := http.NewResponseController(w)
 	follower := follower{journal: s.Hub.Journal(), query: q}
 	ticks := time.Tick(streamPace)
 	for sent := (time.Time{}); ; {
 		if page := follower.next(); len(page.Entries)+len(page.Dropped) > 0 || time.Since(sent) > heartbeat {
-			data, _ := marshal(s.hideIn(page)) // plain fields always encode
+			data, _ := marshal(s.hideIn(page, q)) // plain fields always encode
 			_ = control.SetWriteDeadline(time.Now().Add(time.Minute))
 			if _, err := fmt.Fprintf(w, "data: %s\n", data); err != nil || control.Flush() != nil {
 				return

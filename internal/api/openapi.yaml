@@ -23,6 +23,18 @@ paths:
       responses:
         '200': {description: OK, content: {application/yaml: {schema: {type: string}}}}
         default: {$ref: '#/components/responses/Refusal'}
+  /:
+    get:
+      summary: The live page. Without the token it comes with 401, and asks for it
+      responses:
+        '200': {description: OK, content: {text/html: {schema: {type: string}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/kinds:
+    get:
+      summary: List the kinds of fault, with their settings
+      responses:
+        '200': {description: OK, content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Kind'}}}}}
+        default: {$ref: '#/components/responses/Refusal'}
   /v1/ca.pem:
     get:
       summary: Read the certificate of the throwaway CA with which links end TLS
@@ -137,7 +149,7 @@ paths:
   /v1/journal:
     get:
       summary: Read the journal, oldest first
-      parameters: [{$ref: '#/components/parameters/link'}, {$ref: '#/components/parameters/scope'}, {$ref: '#/components/parameters/after'}, {$ref: '#/components/parameters/limit'}]
+      parameters: [{$ref: '#/components/parameters/link'}, {$ref: '#/components/parameters/scope'}, {$ref: '#/components/parameters/after'}, {$ref: '#/components/parameters/limit'}, {$ref: '#/components/parameters/failed'}, {$ref: '#/components/parameters/text'}]
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Page'}}}}
         default: {$ref: '#/components/responses/Refusal'}
@@ -157,11 +169,33 @@ components:
     scope: {name: scope, in: query, description: Only what this scope sees, schema: {type: string}}
     after: {name: after, in: query, description: Only entries that began after this mark, schema: {type: integer, minimum: 0}}
     limit: {name: limit, in: query, description: Only the newest so many; 0 is all, schema: {type: integer, minimum: 0, default: 1000}}
+    failed: {name: failed, in: query, description: Only what failed or met a fault, schema: {type: boolean}}
+    text: {name: text, in: query, description: "Only entries whose call, outcome or faults hold this, in any case", schema: {type: string}}
   responses:
     Refusal:
       description: 400 invalid, 401 no token, 403 another origin or host, 404 unknown, 409 name taken, 413 or 429 over a limit, 500 a failed bind
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
   schemas:
+    Kind:
+      type: object
+      required: [name, doc, example, on_requests, counts, protocols, settings]
+      properties:
+        name: {type: string}
+        doc: {type: string}
+        example: {type: string, description: A short form}
+        on_requests: {type: boolean, description: It takes a match}
+        counts: {type: boolean, description: "It takes first, after, every and probability"}
+        protocols: {type: array, items: {type: string}}
+        settings: {type: array, items: {$ref: '#/components/schemas/Setting'}}
+    Setting:
+      type: object
+      required: [key, doc, form, short, required]
+      properties:
+        key: {type: string}
+        doc: {type: string}
+        form: {type: string, description: "text, list or map"}
+        short: {type: boolean, description: The short form sets it}
+        required: {type: boolean}
     Error:
       type: object
       required: [error, status]
@@ -177,8 +211,8 @@ components:
         stub: {type: object, description: "In place of an upstream, routes and their replies"}
         listen: {type: string, description: "The default is a free port on the API's host"}
         rewrite: {type: object, description: "host, keep_host, forwarded and headers"}
-        tls: {description: "End the clients' TLS: true, false or an object, whose cert and key are files of the server's machine"}
-        upstream_tls: {description: "true, or an object with ca, server_name, cert, key and insecure"}
+        tls: {description: "End the clients' TLS: true or false. The API reads no file, so the certificate is a throwaway one"}
+        upstream_tls: {description: "true, or an object with server_name and insecure"}
     Link:
       type: object
       required: [name, listen, url, upstream, protocol, enabled, open_connections, connections, bytes_from_client, bytes_to_upstream, bytes_from_upstream, bytes_to_client, bytes_unparsed, hits, requests, errors, seconds]
@@ -260,6 +294,7 @@ components:
       type: object
       required: [entries, mark]
       properties:
+        time: {type: string, description: "When it was read, by the server's clock"}
         entries: {type: array, items: {$ref: '#/components/schemas/Entry'}}
         mark: {type: integer, description: "Pass it as after, to get what follows"}
         dropped: {type: array, items: {type: string}, description: "Links that have lost entries which the query asked for"}

@@ -55,6 +55,7 @@ func New(o Options) *Server {
 	s.proxies = &proxies{hub: o.Hub, host: o.Host, toxics: map[string][]*toxic{}}
 	s.routeToxiproxy()
 	s.routeV1()
+	s.router.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { writePage(w, http.StatusOK) }).Methods(http.MethodGet)
 	s.router.Handle("/metrics", s.metricsHandler()).Methods(http.MethodGet)
 	s.handle(http.MethodGet, "/healthz", http.StatusOK, reply(func(*http.Request) (map[string]string, error) {
 		return map[string]string{"status": "ok"}, nil
@@ -69,7 +70,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Toxiproxy-Request-Id", requestID())
-	if err := s.admit(w, r); err != nil {
+	if err := s.admit(w, r); err != nil && isPage(r) && asRefusal(err).Status == http.StatusUnauthorized {
+		writePage(w, http.StatusUnauthorized) // it holds no data, and asks for the token
+		return
+	} else if err != nil {
 		s.fail(w, r, err)
 		return
 	}

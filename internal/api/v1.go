@@ -47,6 +47,7 @@ func (s *Server) routeV1() {
 	s.handle(post, "/v1/scopes/{scope}/renew", ok, reply(func(r *http.Request) (link.ScopeStatus, error) { return hub.Scope(param(r, "scope"), true) }))
 	s.handle(post, "/v1/scopes/{scope}/faults", created, reply(s.inject))
 
+	s.handle(get, "/v1/kinds", ok, reply(func(*http.Request) ([]kindView, error) { return describeKinds(), nil }))
 	s.handle(get, "/v1/profiles", ok, reply(s.listProfiles))
 	s.handle(get, "/v1/topology", ok, reply(s.describeTopology))
 	s.handle(get, "/v1/journal", ok, reply(s.readJournal))
@@ -117,6 +118,9 @@ func (s *Server) createLink(r *http.Request) (linkView, error) {
 	}
 	if err := checkLinkName(spec.Name); err != nil {
 		return linkView{}, err
+	}
+	if spec.NamesFiles() {
+		return linkView{}, invalid(errors.New("the API reads no file; put a link that needs ca, cert or key in the server's topology"))
 	}
 	if spec.Listen == "" {
 		spec.Listen = s.proxies.anyPort()

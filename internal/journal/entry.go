@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -80,20 +81,21 @@ func (e Entry) Call() string {
 	return strings.TrimSpace(e.Method + " " + e.Target)
 }
 
+var endWords = map[End]string{
+	"": "still open", Done: "done", ClientLeft: "the client left", UpstreamClosed: "the upstream closed",
+	UpstreamReset: "the upstream reset", Unreachable: "upstream unreachable", Cut: "closed by the link", Reset: "reset by the link",
+}
+
 // Outcome says in words how the exchange went.
 func (e Entry) Outcome() string {
 	var parts []string
 	if e.Code != "" {
 		parts = append(parts, e.Code)
 	} else if e.Status != 0 {
-		parts = append(parts, fmt.Sprint(e.Status))
-	}
-	words := map[End]string{
-		"": "still open", Done: "done", ClientLeft: "the client left", UpstreamClosed: "the upstream closed",
-		UpstreamReset: "the upstream reset", Unreachable: "upstream unreachable", Cut: "closed by the link", Reset: "reset by the link",
+		parts = append(parts, strconv.Itoa(e.Status))
 	}
 	if e.End != Done || parts == nil {
-		parts = append(parts, words[e.End])
+		parts = append(parts, endWords[e.End])
 	}
 	return strings.Join(parts, ", ")
 }

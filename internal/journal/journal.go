@@ -97,10 +97,12 @@ func (j *Journal) Watch(see func(Entry)) {
 
 // Query selects entries.
 type Query struct {
-	After uint64 // only entries that began after this mark
-	Link  string
-	Scope string // only requests that carry this scope in their baggage
-	Limit int    // only the newest so many; 0 is all
+	After  uint64 // only entries that began after this mark
+	Link   string
+	Scope  string // only requests that carry this scope in their baggage
+	Failed bool   // only what failed, or met a fault
+	Text   string // only entries whose call, outcome or faults hold this, in any case
+	Limit  int    // only the newest so many; 0 is all
 }
 
 // Show returns e with its credentials masked, if the query selects it.
@@ -108,22 +110,29 @@ func (q Query) Show(e Entry) (Entry, bool) {
 	if !q.selects(&e) {
 		return Entry{}, false
 	}
-	return e.shown(), true
+	e = e.shown()
+	return e, q.Mentioned(&e) // again, or a filter could spell out what is masked
 }
 
 func (q Query) selects(e *Entry) bool {
-	if e.Seq <= q.After || q.Link != "" && q.Link != e.Link {
+	if e.Seq <= q.After || q.Link != "" && q.Link != e.Link || q.Failed && !e.Failed() && e.Faults == nil || !q.Mentioned(e) {
 		return false
 	}
 	return q.Scope == "" || strings.Contains(e.RawHeaders, "faultproxy") &&
 		InScope(e.parseHeaders(func(_, value string) string { return value }), q.Scope)
 }
 
+// Mentioned reports whether the entry has the query's text.
+func (q Query) Mentioned(e *Entry) bool {
+	return q.Text == "" || strings.Contains(strings.ToLower(e.Call()+" "+e.Outcome()+" "+strings.Join(e.Faults, " ")), strings.ToLower(q.Text))
+}
+
 // Page is the answer to a Query.
 type Page struct {
-	Entries []Entry  `json:"entries"`
-	Mark    uint64   `json:"mark"`              // pass as After to get what follows
-	Dropped []string `json:"dropped,omitempty"` // links that lost entries which the query asked for
+	Entries []Entry   `json:"entries"`
+	Mark    uint64    `json:"mark"`              // pass as After to get what follows
+	Time    time.Time `json:"time"`              // when it was read, by the clock that stamped the entries
+	Dropped []string  `json:"dropped,omitempty"` // links that lost entries which the query asked for
 }
 
 // Mark returns the position after the newest entry.
@@ -180,5 +189,6 @@ func (j *Journal) Read(q Query) Page {
 	}
 	slices.Reverse(page.Entries)
 	slices.Sort(page.Dropped)
+	page.Time = time.Now()
 	return page
 }

@@ -40,6 +40,11 @@ func (c *Config) Validate() error {
 	return nil
 }
 
+// NamesFiles reports whether opening the link would read any.
+func (c *Config) NamesFiles() bool {
+	return c.TLS != nil && c.TLS.Cert != "" || c.UpstreamTLS != nil && c.UpstreamTLS.CA+c.UpstreamTLS.Cert != ""
+}
+
 func (c *Config) callsTLS() bool { return c.Upstream.secure || c.UpstreamTLS != nil }
 
 // endsTLS leaves Postgres out of the default, since SCRAM's channel binding fails with TLS on both sides.

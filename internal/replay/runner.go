@@ -166,21 +166,28 @@ func (r *Runner) newBatch(cases []*Case, proving string) (b *batch, err error) {
 		} else if t.on.Server != nil && c.needsOwnCopy != nil {
 			return nil, c.needsOwnCopy
 		}
-		rerun := []string{"faultproxy", "run", c.Pos.File, "--case", c.Name, "--seed", fmt.Sprint(r.Seed)}
+		var rerun []string
 		if proving != "" {
 			rerun = append(rerun, "--prove")
 		}
 		if r.Hold != 0 && len(c.Holds) > 0 { // alone, a case without a hold refuses the flag
 			rerun = append(rerun, "--hold", conf.FormatDuration(r.Hold))
 		}
-		t.result = report.Case{
-			Replay: report.Printable(c.Replay.Name), Case: report.Printable(c.Name), Guards: report.Printable(c.Replay.Guards),
-			Variant: t.on.VariantName(), Verdict: report.Pass, Proving: proving != "",
-			File: c.Pos.File, Line: c.Pos.Line, Rerun: report.Printable(service.Command{Args: append(rerun, r.RerunFlags...)}.String()),
-		}
+		t.result = c.Result("run", r.Seed, append(rerun, r.RerunFlags...))
+		t.result.Variant, t.result.Proving = t.on.VariantName(), proving != ""
 		b.trials = append(b.trials, t)
 	}
 	return b, nil
+}
+
+// Result starts the case's result, with the command that reruns it.
+func (c *Case) Result(command string, seed uint64, flags []string) report.Case {
+	rerun := append([]string{"faultproxy", command, c.Pos.File, "--case", c.Name, "--seed", fmt.Sprint(seed)}, flags...)
+	return report.Case{
+		Replay: report.Printable(c.Replay.Name), Case: report.Printable(c.Name), Guards: report.Printable(c.Replay.Guards),
+		Variant: c.Topology.VariantName(), Verdict: report.Pass, File: c.Pos.File, Line: c.Pos.Line,
+		Rerun: report.Printable(service.Command{Args: rerun}.String()),
+	}
 }
 
 // groups divides trials into those that may run side by side: the trials of

@@ -34,6 +34,7 @@ type script struct {
 	holds      map[string]time.Time
 	longerHold time.Duration // from --hold
 	lost       bool          // a service would not come back
+	lasting    bool          // a fault's own `for` is set aside
 	closeErr   error
 
 	shown     *Output // the output that stands for the case
@@ -123,6 +124,11 @@ func (s *script) do(ctx context.Context, step *Step) (*Output, error) {
 	switch step.verb {
 	case "inject":
 		defer s.hold(linkFaults, step.Hold)
+		for i := range step.faults {
+			if s.lasting {
+				step.faults[i].For = nil
+			}
+		}
 		return nil, s.faults.Add(step.faults, step.profiles...)
 	case "kill", "stop", "pause", "resume", "start":
 		defer s.hold(step.service, step.Hold)

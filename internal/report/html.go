@@ -12,7 +12,7 @@ import (
 var pageSource string
 
 var page = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{"seconds": Seconds, "timeline": timeline}).Parse(pageSource))
+	return template.Must(template.New("").Funcs(template.FuncMap{"seconds": Seconds, "timeline": timeline, "plot": plotOf, "receipt": ReceiptText}).Parse(pageSource))
 })
 
 // numbered is a case with the number of its anchor in the page.

@@ -84,6 +84,8 @@ type Case struct {
 	Accepted bool    `json:"accepted,omitempty"`
 	Look     string  `json:"look,omitempty"` // the same for cases that the user cannot tell apart
 
+	Drill *Drill `json:"drill,omitempty"`
+
 	Runs   int `json:"runs,omitempty"` // under --repeat
 	Passes int `json:"passes,omitempty"`
 

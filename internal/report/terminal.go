@@ -40,6 +40,9 @@ func NewTerminal(out io.Writer) *Terminal {
 	return t
 }
 
+// IsLive reports whether there is a status line to see.
+func (t *Terminal) IsLive() bool { return t.width != nil }
+
 // Paint colours text by a verdict.
 func (t *Terminal) Paint(v Verdict, text string) string {
 	if !t.colour {

@@ -1,5 +1,10 @@
 package toxics
 
+import (
+	"maps"
+	"slices"
+)
+
 // Level is what a kind acts on.
 type Level string
 
@@ -48,6 +53,11 @@ var (
 	overTLS = map[Protocol]Protocol{TCP: "tls", HTTP1: https, HTTP2: https, Postgres: "postgres+tls", Redis: "rediss"}
 	inside  = map[Protocol]Protocol{"tls": TCP, https: HTTP1, "postgres+tls": Postgres, "rediss": Redis}
 )
+
+// Protocols lists them all, with TLS and without.
+func Protocols() []Protocol {
+	return slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(overTLS)), maps.Keys(inside))))
+}
 
 // OverTLS is the protocol of a link that ends TLS around p.
 func (p Protocol) OverTLS() Protocol { return overTLS[p] }

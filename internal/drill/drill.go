@@ -1,0 +1,132 @@
+// Package drill holds a case's fault under steady probing, and measures how
+// long the system takes to say so and to recover.
+package drill
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/report"
+)
+
+// The defaults and limits of a drill.
+const (
+	DefaultHold = 30 * time.Second
+	MostRate    = 1000 // probes a second
+	MostWaiting = 1000 // probes without an answer
+	MostProbes  = 2_000_000
+)
+
+// Options say how to drill. A zero limit is not checked.
+type Options struct {
+	Rate     conf.Frequency
+	Baseline time.Duration
+	Hold     time.Duration // zero is DefaultHold, or a longer hold that the case declares
+	Settle   time.Duration // how long healthy must stay
+	GiveUp   time.Duration // how long recovery is waited for
+
+	DetectWithin time.Duration
+	ClearWithin  time.Duration // zero is the replay's recover
+	MinSuccess   float64       // percent, under the fault
+	MaxP99       time.Duration
+	MaxCalls     float64 // on one link, for each probe
+
+	AbortFailures *int
+	AbortLatency  time.Duration
+	AbortCalls    float64
+}
+
+func (o *Options) interval() time.Duration { return o.Rate.Per / time.Duration(o.Rate.Count) }
+
+// Drill runs cases in turn.
+type Drill struct {
+	replay.Session
+	Options
+	// Named says that the cases were asked for by name, so that one which cannot be drilled is an error.
+	Named bool
+	// Rerun is the flags that repeat this drill.
+	Rerun    []string
+	Terminal *report.Terminal
+}
+
+// Run drills the cases. It stops at one that is aborted, or cannot be judged.
+func (d *Drill) Run(ctx context.Context, cases []*replay.Case) (*report.Report, error) {
+	result := report.New(d.Seed)
+	result.Command = "drill"
+	rounds, err := d.plan(cases, result)
+	if err != nil {
+		return nil, err
+	}
+	d.Each(ctx, 1, 1, func(bench *replay.Bench, _ int) {
+		for i, r := range rounds {
+			r.run(ctx, bench)
+			result.Cases = append(result.Cases, r.result)
+			d.Terminal.DrillCase(&r.result)
+			if stop := r.aborted != "" || r.result.Verdict == report.Invalid; stop || ctx.Err() != nil {
+				if left := len(rounds) - i - 1; left > 0 {
+					result.Notes = append(result.Notes, fmt.Sprintf("The drill stopped there, with %s left.", report.Count(left, "case")))
+				}
+				return
+			}
+		}
+	})
+	result.Interrupted = ctx.Err() != nil
+	result.Finish()
+	return result, nil
+}
+
+func (d *Drill) plan(cases []*replay.Case, result *report.Report) (rounds []*round, err error) {
+	if d.Rate.Count < 1 || d.interval() < time.Second/MostRate {
+		return nil, fmt.Errorf("--rate must be above 0 and at most %d/s", MostRate)
+	}
+	var passedOver, unchecked []string
+	var reasons []error
+	for _, c := range cases {
+		rehearsal, err := c.Rehearsal()
+		if err != nil {
+			passedOver, reasons = append(passedOver, c.Name), append(reasons, err)
+			continue
+		}
+		r, err := d.newRound(c, rehearsal)
+		if err != nil {
+			return nil, err
+		}
+		rounds, unchecked = append(rounds, r), append(unchecked, rehearsal.Unchecked...)
+	}
+	if rounds == nil || d.Named && reasons != nil {
+		return nil, errors.Join(reasons...)
+	}
+	if passedOver != nil {
+		result.Notes = append(result.Notes, "Not drilled (--case NAME says why): "+strings.Join(passedOver, ", ")+".")
+	}
+	if slices.Sort(unchecked); unchecked != nil {
+		result.Notes = append(result.Notes, "Not checked, since no single probe can be shown to have caused them: "+strings.Join(slices.Compact(unchecked), " and ")+".")
+	}
+	return rounds, nil
+}
+
+func (d *Drill) newRound(c *replay.Case, rehearsal *replay.Rehearsal) (*round, error) {
+	o := d.Options
+	o.Hold, o.ClearWithin = cmp.Or(o.Hold, DefaultHold), cmp.Or(o.ClearWithin, c.Replay.RecoverWithin())
+	for _, hold := range c.Holds {
+		if d.Hold != 0 && d.Hold < hold.For {
+			return nil, hold.Pos.Errorf("--for %s is shorter than the %s declared here; it may only lengthen an outage", conf.FormatDuration(d.Hold), conf.FormatDuration(hold.For))
+		}
+		o.Hold = max(o.Hold, hold.For)
+	}
+	o.GiveUp = max(o.GiveUp, o.ClearWithin)
+	switch {
+	case o.Hold < o.interval():
+		return nil, errors.New("--for is shorter than the time between probes, so the fault might meet none; raise --rate")
+	case (o.Baseline+o.Hold+o.GiveUp)/o.interval() > MostProbes:
+		return nil, fmt.Errorf("this drill could take over the limit of %d probes for one case; lower --rate or --for", MostProbes)
+	}
+	return &round{Options: o, of: c, rehearsal: rehearsal, terminal: d.Terminal, result: c.Result("drill", d.Seed, d.Rerun)}, nil
+}
