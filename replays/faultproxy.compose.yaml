@@ -41,8 +41,8 @@ links:
   cp: {listen: ":9001"}
   canvas: {listen: ":9002"}
   toggles: {listen: ":9090", upstream: "${cp-stub.url}"}
-  db: {listen: ":5432", upstream: "${postgres.addr}"}
-  cache: {listen: ":6379", upstream: "${redis.addr}"}
+  db: {listen: ":5432", upstream: "postgres://${postgres.addr}"}
+  cache: {listen: ":6379", upstream: "redis://${redis.addr}"}
 
 variants:
   storage: {services: null, links: null} # this stack always has them

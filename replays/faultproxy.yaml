@@ -97,8 +97,8 @@ variants:
           DATABASE_URL: postgres://tenant:harness-db-password@${db.addr}/postgres?sslmode=disable
           REDIS_URL: redis://${cache.addr}
     links:
-      db: {upstream: "${postgres.addr}"}
-      cache: {upstream: "${redis.addr}"}
+      db: {upstream: "postgres://${postgres.addr}"}
+      cache: {upstream: "redis://${redis.addr}"}
 
   # Bugs, which replays name in `fails_on`.
   swallow-errors:

@@ -2,7 +2,7 @@ name: storage-faults
 guards: A failed query was served as an empty list, and a dead cache was noticed by nobody.
 suite: storage
 variant: storage
-fails_on: [empty-on-db-error, silent-cache, generic-error]
+fails_on: [empty-on-db-error, write-twice, silent-cache, generic-error]
 
 x-auth: &auth {Authorization: Bearer harness-token}
 x-steps:
@@ -52,6 +52,55 @@ cases:
     expect:
       status: 502
       json: {$.dependency: database, $.cause: reset}
+
+  a-failed-query-is-not-an-empty-list:
+    fault: {link: db, match: {sql: ^SELECT .* FROM workspaces}, pg_error: "42P01"}
+    expect:
+      status: 503
+      json: {$.dependency: database, $.cause: bad_statement}
+      contains: 42P01
+      logs:
+        tenant: {contains: SQLSTATE 42P01}
+      calls:
+        - {link: db, match: {sql: ^SELECT}, count: 1}
+
+  one-query-hangs:
+    fault: {link: db, match: {sql: ^SELECT .* FROM workspaces}, hang: 60s}
+    expect:
+      status: 504
+      json: {$.dependency: database, $.cause: timeout}
+      within: 5s
+
+  a-lost-reply-to-commit-writes-once:
+    steps:
+      - *new-text
+      - inject: {link: db, match: {sql: ^COMMIT}, drop_reply: true, first: 1}
+      - http: POST ${edge.url}/workspaces
+        headers: *auth
+        json: {name: "${text}", team: "${random}"}
+        expect:
+          status: 201
+          calls:
+            - {link: db, match: {sql: ^COMMIT}, count: 2}
+        save: {created: $.id}
+      - probe: true
+        expect:
+          json:
+            $[?@.name == '${text}'].id: ["${created}"]
+
+  a-failed-commit-stores-nothing:
+    steps:
+      - *new-text
+      - inject: {link: db, match: {sql: ^COMMIT}, pg_error: "40001"}
+      - http: POST ${edge.url}/workspaces
+        headers: *auth
+        json: {name: "${text}", team: "${random}"}
+        expect:
+          json: {$.dependency: database, $.cause: conflict}
+          calls:
+            - {link: db, match: {sql: ^INSERT}, at_least: 1, effects_at_most: 0}
+      - probe: true
+        expect: {status: 200, lacks: "${text}"}
 
   a-refused-write-stores-and-registers-nothing:
     steps:
@@ -132,6 +181,28 @@ cases:
           status: 200
           contains: ${text}
           headers: {X-Cache: failed; cause=reset}
+
+  cache-still-loading:
+    steps:
+      - *new-text
+      - *upload
+      - inject: {link: cache, match: {command: GET}, redis_error: LOADING}
+      - <<: *download
+        expect:
+          status: 200
+          contains: ${text}
+          headers: {X-Cache: failed; cause=loading}
+          logs:
+            tenant: {contains: LOADING}
+
+  cache-read-only:
+    steps:
+      - *new-text
+      - inject: {link: cache, match: {command: DEL}, redis_error: READONLY}
+      - <<: *upload
+        expect:
+          json: {$.dependency: cache, $.cause: read_only}
+          contains: [READONLY, an older copy may be served]
 
   cache-frozen:
     steps:

@@ -51,6 +51,7 @@ type Entry struct {
 	Upstream     int         `json:"upstream_status,omitempty"`
 	Code         string      `json:"code,omitempty"` // OK, or the gRPC status, SQLSTATE or Redis error that the client saw
 	UpstreamCode string      `json:"upstream_code,omitempty"`
+	Uncommitted  bool        `json:"-"` // see MarkUncommitted
 	ReplyType    string      `json:"reply_type,omitempty"`
 	ReplyJSON    bool        `json:"reply_json,omitempty"`  // the reply's body starts like JSON
 	RetryAfter   int         `json:"retry_after,omitempty"` // seconds, as the client was told

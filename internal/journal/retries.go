@@ -12,7 +12,7 @@ import (
 // TookEffect reports whether the upstream accepted the request, whatever the client was told.
 func (e Entry) TookEffect() bool {
 	if e.UpstreamCode != "" {
-		return e.Forwarded > 0 && e.UpstreamCode == OK
+		return e.Forwarded > 0 && e.UpstreamCode == OK && !e.Uncommitted
 	}
 	return e.Forwarded > 0 && e.Upstream != 0 && e.Upstream < http.StatusBadRequest
 }

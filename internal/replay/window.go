@@ -80,6 +80,7 @@ func (w *Window) Wire() (*Wire, error) {
 	if err != nil {
 		return nil, err
 	}
+	journal.MarkUncommitted(page.Entries)
 	unparsed, err := w.linksWhere(func(before, now link.Status) bool { return now.Unparsed > before.Unparsed })
 	return &Wire{Page: page, Unparsed: unparsed}, err
 }

@@ -42,7 +42,8 @@ func (r *Report) Meanings() (lines []string) {
 }
 
 // SweepFaults names the ways in which a sweep fails a call, in the order of the matrix.
-var SweepFaults = strings.Fields("401 404 429 500 503 hang drip reset lost-reply refused cut-body html wrong-shape")
+var SweepFaults = strings.Fields(`401 404 429 500 503 UNAUTHENTICATED NOT_FOUND RESOURCE_EXHAUSTED INTERNAL UNAVAILABLE 42501 53200 LOADING OOM
+	hang drip reset lost-reply refused expired-cert cut-body html wrong-shape`)
 
 // timings end the names of a sweep's faults, in the order of a cell of the matrix.
 var timings = []string{" always", " once", " later"}
@@ -116,6 +117,9 @@ type gridRow struct {
 // CallTitle names a sweep's call for people.
 func (c *Case) CallTitle() string {
 	title := c.Replay
+	if runes := []rune(title); len(runes) > 70 { // a statement may be long
+		title = string(runes[:67]) + "..."
+	}
 	if c.Call == "*" {
 		title = c.Link + " (the whole link)"
 	}
@@ -167,8 +171,11 @@ func cellText(cell []numbered, paint func(Verdict, string) string) string {
 
 // matrix prints the grid, as many calls at a time as fit across.
 func (t *Terminal) matrix(g grid) string {
-	const faultWidth, gap = 13, 3
-	across := 120
+	const gap = 3
+	faultWidth, across := 13, 120
+	for _, row := range g.Rows {
+		faultWidth = max(faultWidth, len(row.Fault)+2)
+	}
 	if t.width != nil {
 		across = t.width()
 	}

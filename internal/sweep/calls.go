@@ -3,7 +3,6 @@ package sweep
 import (
 	"cmp"
 	"math"
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,10 +14,12 @@ import (
 
 // call is one kind of request that a probe makes, or all the traffic of a link.
 type call struct {
-	link     string
-	protocol toxics.Protocol
-	match    *toxics.Match // nil for the whole link
-	writes   bool
+	link           string
+	protocol       toxics.Protocol
+	match          *toxics.Match // nil for the whole link
+	dialect        *dialect
+	sample         toxics.Call // a request that it stands for, with * for each id
+	writes, addsUp bool
 
 	// What it looks like when healthy.
 	replySize               int64
@@ -36,7 +37,7 @@ func (c *call) String() string {
 	if c.match == nil {
 		return wholeLink
 	}
-	return c.match.Name()
+	return strings.TrimSpace(c.sample.Method + " " + c.sample.Target)
 }
 
 func (c *call) key() string { return c.link + " " + c.String() }
@@ -55,10 +56,11 @@ func looksLikeID(segment string) bool {
 	return numbered.MatchString(segment) || slices.ContainsFunc(strings.FieldsFunc(segment, func(r rune) bool { return strings.ContainsRune("-_.:", r) }), replay.IsID)
 }
 
-// route is a request's method and the segments of its path, with * for each id.
+// route is a request's method and the segments of its path or key, with * for each id.
 type route struct {
 	link, method string
 	segments     []string
+	dialect      *dialect
 }
 
 func (r route) with(i int, segment string) route {
@@ -67,11 +69,19 @@ func (r route) with(i int, segment string) route {
 	return r
 }
 
-func (r route) key() string { return r.link + " " + r.method + " " + strings.Join(r.segments, "/") }
+func (r route) target() string { return strings.Join(r.segments, r.dialect.separator) }
 
-func routeOf(e journal.Entry, saved []string) route {
-	path, _ := toxics.SplitTarget(e.Target)
-	r := route{e.Link, e.Method, strings.Split(path, "/")}
+func (r route) key() string { return r.link + " " + r.method + " " + r.target() }
+
+func routeOf(e journal.Entry, d *dialect, saved []string) route {
+	r := route{e.Link, e.Method, []string{e.Target}, d}
+	if d == &httpDialect {
+		e.Target, _ = toxics.SplitTarget(e.Target)
+	}
+	if d.separator == "" {
+		return r
+	}
+	r.segments = strings.Split(e.Target, d.separator)
 	for i, segment := range r.segments {
 		if segment != "" && (looksLikeID(segment) || slices.Contains(saved, segment)) {
 			r.segments[i] = "*"
@@ -134,19 +144,15 @@ func (s *sweeper) callsIn(runs []*observation) (steady []*call, unsteady []strin
 	}
 	for n, run := range runs {
 		for _, e := range run.wire.Entries {
-			if e.IsRequest() && s.protocols[e.Link].Takes(toxics.HTTP) {
-				routes[n] = append(routes[n], routeOf(e, run.saved))
+			if d := dialectOf(s.protocols[e.Link], e); e.IsRequest() && (d.plumbing == nil || !d.plumbing(e)) {
+				routes[n] = append(routes[n], routeOf(e, d, run.saved))
 			}
 		}
 	}
 	generalize(routes)
 	for n, run := range runs {
 		for _, r := range routes[n] {
-			match := &toxics.Match{Method: r.method}
-			if r.segments[0] == "" {
-				match.Path = strings.Join(r.segments, "/")
-			}
-			add(&call{link: r.link, protocol: s.protocols[r.link], match: match, writes: s.writes(match)})
+			add(s.callOf(r))
 		}
 		for _, link := range run.crossed {
 			add(&call{link: link, protocol: s.protocols[link]})
@@ -166,9 +172,13 @@ func (s *sweeper) callsIn(runs []*observation) (steady []*call, unsteady []strin
 	return steady, unsteady
 }
 
-func (s *sweeper) writes(m *toxics.Match) bool {
-	declared := slices.ContainsFunc(s.Reads, func(read *toxics.Match) bool { return read.Matches(&toxics.Call{Method: m.Method, Target: m.Path}) })
-	return !declared && slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, m.Method)
+func (s *sweeper) callOf(r route) *call {
+	c := &call{link: r.link, protocol: s.protocols[r.link], dialect: r.dialect, sample: toxics.Call{Method: r.method, Target: r.target()}}
+	c.match = r.dialect.match(r.method, r.target())
+	if !slices.ContainsFunc(s.Reads, func(read *toxics.Match) bool { return read.Matches(&c.sample) }) {
+		c.writes, c.addsUp = r.dialect.changes(r.method, r.target())
+	}
+	return c
 }
 
 // measure notes what the call looks like in the runs, and reports whether all of them made it.

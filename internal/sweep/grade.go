@@ -120,7 +120,7 @@ func vagueness(right *cause, r reading, logs []string) string {
 func duplicated(t *trial, calls []*call, entries []journal.Entry) (_ *call, how string) {
 	for _, c := range calls {
 		// To sign in again is the right answer to a 401.
-		if !c.writes || !c.addsUp() || t.meets(unauthorized) && c != t.call && signIn.MatchString(c.match.Path) {
+		if !c.addsUp || t.meets(unauthorized) && c != t.call && signIn.MatchString(c.match.Path) {
 			continue
 		}
 		made := c.among(entries)
@@ -132,11 +132,6 @@ func duplicated(t *trial, calls []*call, entries []journal.Entry) (_ *call, how 
 		}
 	}
 	return nil, ""
-}
-
-// addsUp reports a write that is not the same done twice as done once.
-func (c *call) addsUp() bool {
-	return c.match.Method == http.MethodPost || c.match.Method == http.MethodPatch
 }
 
 // lostWrite finds a healthy run's write that did not take effect. standIn is

@@ -188,7 +188,7 @@ func TestAPageThatIsPassedOnIsNotNamedByItsType(t *testing.T) {
 
 func TestADripPadsOnlyText(t *testing.T) {
 	drip := func(c call) toxics.Effect {
-		c.protocol, c.match = toxics.HTTP1, &toxics.Match{Method: http.MethodGet}
+		c.protocol, c.match, c.dialect = toxics.HTTP1, &toxics.Match{Method: http.MethodGet}, &httpDialect
 		for _, w := range waysToFail(&c, 2*time.Second) {
 			if w.name == "drip" {
 				return w.effect

@@ -12,6 +12,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/sweep"
+	"github.com/faultproxy/faultproxy/internal/testservers"
 )
 
 func TestTenant(t *testing.T) {
@@ -54,6 +55,16 @@ func TestTenant(t *testing.T) {
 			assert.Equal(t, report.Fail, c.Gate)
 		})
 	}
+	t.Run("on Postgres", func(t *testing.T) {
+		testservers.Need(t, "postgres", "redis-server")
+		const list = "../../replays/storage-faults.yaml"
+		fixed := sweepTenant(t, list, "")
+		assert.Len(t, fixed.Cases, 11)
+		assert.Equal(t, report.Pass, fixed.Verdict, fixed.Tally())
+		c := sweepTenant(t, list, "empty-on-db-error", "42501 always").Cases[0]
+		assert.Equal(t, "SQL SELECT id, name, team FROM workspaces ORDER BY id", c.Call)
+		assert.Equal(t, report.Silent, c.Verdict, c.Explain())
+	})
 	t.Run("retry-404", func(t *testing.T) {
 		assert.Contains(t, fmt.Sprint(sweepTenant(t, lookup, "retry-404", "404 always").Notes), "GET /registry/*/peers was tried 2 more times after a 404")
 	})

@@ -138,8 +138,7 @@ func (s *sweeper) otherCalls(t *trial, o *observation) []*call {
 
 // covers reports whether other, which was seen in one run, is this call.
 func (c *call) covers(other *call) bool {
-	return c.key() == other.key() || c.link == other.link && c.match != nil && other.match != nil &&
-		c.match.Matches(&toxics.Call{Method: other.match.Method, Target: other.match.Path})
+	return c.key() == other.key() || c.link == other.link && c.match != nil && other.match != nil && c.match.Matches(&other.sample)
 }
 
 // observe runs the probe once under faults, and puts the evidence into record too.

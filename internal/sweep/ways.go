@@ -29,7 +29,7 @@ type cause struct {
 func newCause(name, words string) *cause { return &cause{name, regexp.MustCompile(`(?i)` + words)} }
 
 const (
-	lostConnection = `\beof\b|closed|abort|broken pipe|disconnect|hung up|hang up|empty (reply|response)|no data received|connection\W?(was )?(error|fail|lost|dropped|broke|ended|problem)|lost (the )?connection|network error|recv failure`
+	lostConnection = `\beof\b|closed|abort|broken pipe|disconnect|hung up|hang up|empty (reply|response)|no data received|connection\W?(was )?(error|fail|lost|dropped|broke|ended|problem)|lost (the )?connection|network error|recv failure|rst_stream|stream (error|terminated|\d+ was not closed)`
 	serverError    = `|\b5xx\b|server.?error`
 	badAnswer      = `|malformed|(invalid|unexpected|bad|unreadable|unusable|unrecogni[sz]ed) (\w+ )?(json|response|reply|answer|body|data|payload|content|format)|not (a )?valid|pars(e|ing)\b|decod|unmarshal|deseriali`
 )
@@ -46,6 +46,14 @@ var (
 	cutShort     = newCause("a cut reply", `incomplete|truncat|\bcut\b|short (read|body|reply|response)|partial|unexpected end|premature|bytes (remaining|missing)|ended early|content.length|`+lostConnection)
 	notJSON      = newCause("a reply that is not JSON", `json|html|content.type|invalid character|expecting value|unexpected token`+badAnswer)
 	wrongShape   = newCause("JSON of the wrong shape", `shape|schema|structure|\bfield|keyerror|typeerror|\bkey\b|expected|missing|not an? (list|array|object)|has no\b|lacks`+badAnswer)
+
+	badCertificate  = newCause("an expired certificate", `certificate|x509|\b(ssl|tls)`)
+	exhausted       = newCause("RESOURCE_EXHAUSTED", `resource.?exhausted|too many requests|rate.?limit|throttl|quota`)
+	grpcInternal    = newCause("INTERNAL", `internal`+serverError)
+	grpcUnavailable = newCause("UNAVAILABLE", `unavailable|overloaded`+serverError)
+	denied          = newCause("SQLSTATE 42501", `42501|permission|privilege|denied|not allowed`)
+	outOfMemory     = newCause("a lack of memory", `53200|\boom\b|memory`)
+	loading         = newCause("LOADING", `loading|starting up|not ready`)
 
 	// The words for a wrong shape are too common to show that a program blames it.
 	causes = []*cause{unauthorized, notFound, rateLimited, internal, unavailable, timedOut, refused, wasReset, cutShort, notJSON}
@@ -69,21 +77,17 @@ func waysToFail(c *call, deadline time.Duration) []way {
 	long := (2*deadline + time.Second).Truncate(time.Second)
 	down := way{name: "refused", effect: &toxics.Down{}, cause: refused}
 	switch {
-	case !c.protocol.Takes(toxics.HTTP):
+	case !c.protocol.Takes(toxics.Request):
 		return connectionWays(c, down, long)
+	case c.match == nil && c.protocol.Takes(toxics.Handshake):
+		return []way{down, {name: "expired-cert", effect: &toxics.TLS{Problem: toxics.Expired}, cause: badCertificate}}
 	case c.match == nil:
 		return []way{down}
 	}
-	ways := []way{
-		status(http.StatusUnauthorized, unauthorized, nil),
-		status(http.StatusNotFound, notFound, nil),
-		status(http.StatusTooManyRequests, rateLimited, map[string]string{"Retry-After": "1"}),
-		status(http.StatusInternalServerError, internal, nil),
-		status(http.StatusServiceUnavailable, unavailable, nil),
-		{name: "hang", effect: &toxics.Hang{Timeout: long}, cause: timedOut, slow: true},
-		{name: "reset", effect: &toxics.Reset{}, cause: wasReset},
-		{name: "lost-reply", effect: &toxics.DropReply{}, cause: wasReset},
-	}
+	ways := append(c.dialect.refusals(c),
+		way{name: "hang", effect: &toxics.Hang{Timeout: long}, cause: timedOut, slow: true},
+		way{name: "reset", effect: &toxics.Reset{}, cause: wasReset},
+		way{name: "lost-reply", effect: &toxics.DropReply{}, cause: wasReset})
 	// Spaces may go before text to make it last. Other replies must be long enough as they are.
 	if c.replySize > 0 && (c.repliesJSON || c.repliesText) {
 		ways = append(ways, way{name: "drip", effect: &toxics.Drip{Rate: dripRate, AtLeast: long}, cause: timedOut, slow: true})
@@ -174,7 +178,7 @@ func trialsOf(calls []*call, base *baseline, deadline time.Duration) (trials []*
 	for _, c := range calls {
 		for _, w := range waysToFail(c, deadline) {
 			trials = append(trials, &trial{c, w, always, base})
-			if _, kernelAnswers := w.effect.(*toxics.Down); kernelAnswers {
+			if level := toxics.New("", w.effect).Kind.Level; level == toxics.Listener || level == toxics.Handshake {
 				continue
 			}
 			trials = append(trials, &trial{c, w, once, base})

@@ -144,9 +144,6 @@ func (m Match) EncodeNode() *conf.Node {
 	return conf.String(strings.TrimSpace(m.Method + " " + m.Path))
 }
 
-// Name is the match without the quotes that YAML may need.
-func (m Match) Name() string { return cmp.Or(m.EncodeNode().Text, m.String()) }
-
 func (m Match) String() string { return m.EncodeNode().Flow() }
 
 // Matches reports whether c is selected. A nil Match selects everything.
