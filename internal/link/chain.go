@@ -33,6 +33,11 @@ type chain struct {
 	stopped bool
 }
 
+func (c *chain) hasStages() bool {
+	c.conn.catchUp()
+	return c.staged.Load()
+}
+
 func (c *chain) setSink(s sink) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -45,8 +50,15 @@ func (c *chain) write(data []byte) error { return c.pass(nil, data, unended) }
 // end closes the direction behind the data written so far.
 func (c *chain) end(how ending) { _ = c.pass(nil, nil, how) }
 
-// copyFrom relays a socket until it ends.
-func (c *chain) copyFrom(src *socket) {
+// copyFrom relays a socket to dst, which is the chain's sink, until it ends.
+func (c *chain) copyFrom(src, dst *socket) {
+	src.wire.offerTo(func(data []byte) (taken int) {
+		if !c.conn.behind.Load() && !c.staged.Load() {
+			taken, _ = dst.writeWire(data, false) // the write of the rest meets an error again
+			src.countRead(taken)
+		}
+		return taken
+	})
 	if readErr, writeErr := copyAll(c.write, src); writeErr == nil {
 		c.endAs(src, readErr)
 	}
@@ -57,6 +69,7 @@ func (c *chain) endAs(src *socket, err error) { c.end(c.conn.endingOf(src, err))
 
 // pass hands data or an ending to whatever follows from; nil is the start.
 func (c *chain) pass(from *stage, data []byte, how ending) error {
+	c.conn.catchUp()
 	c.mu.Lock()
 	if c.stopped {
 		c.mu.Unlock()
@@ -149,7 +162,7 @@ func (c *chain) stop() {
 }
 
 func (c *chain) appendKinds(kinds []string) []string {
-	if !c.staged.Load() {
+	if !c.hasStages() {
 		return kinds
 	}
 	c.mu.Lock()

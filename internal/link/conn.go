@@ -2,17 +2,16 @@ package link
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"net"
 	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
-
-const dialTimeout = 10 * time.Second
 
 // conn is one client connection and its upstream connection. Connection faults
 // sit at the client's side, beneath whatever protocol the link understands.
@@ -22,13 +21,16 @@ type conn struct {
 	id       uint64
 	client   socket
 	up, down chain
-	front    *front   // nil on a plain TCP link
-	alpn     []string // what is offered to the upstream, and then what was agreed
-	rolls    []roll   // guarded by the link's lock
+	front    *front      // nil on a plain TCP link
+	alpn     []string    // what is offered to the upstream, and then what was agreed
+	rolls    []roll      // guarded by the link's lock
+	behind   atomic.Bool // the link's faults have changed, and the connection has been idle since
 
 	ctx    context.Context // ends with the connection
 	cancel context.CancelFunc
-	tasks  sync.WaitGroup
+	// users counts the connection's goroutines, and one more until it ends.
+	users atomic.Int32
+	place *list.Element // in the link's list
 
 	mu       sync.Mutex
 	upstream *socket
@@ -46,11 +48,21 @@ type roll struct {
 
 func newConn(l *link, client *net.TCPConn, to *route) *conn {
 	c := &conn{link: l, route: to, id: uint64(l.traffic.connections.Add(1))}
-	c.client.TCPConn, c.client.counts = client, &l.traffic.client
+	c.client.open(client, &l.traffic.client)
+	c.users.Store(1)
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.up.conn, c.up.direction = c, toxics.Upstream
 	c.down.conn, c.down.direction, c.down.sink = c, toxics.Downstream, outlet{c, &c.client}
 	return c
+}
+
+// catchUp comes before any use of the chains.
+func (c *conn) catchUp() {
+	if c.behind.Load() {
+		c.link.mu.Lock()
+		defer c.link.mu.Unlock()
+		c.setFaults(c.link.streams)
+	}
 }
 
 // setFaults brings the connection in line with its link's connection faults.
@@ -70,22 +82,17 @@ func (c *conn) setFaults(faults []*toxics.Active) {
 	c.rolls = rolls
 	c.up.setFaults(picked)
 	c.down.setFaults(picked)
+	c.behind.Store(false)
 }
 
-// serve relays until the connection has ended and its goroutines have returned.
-func (c *conn) serve() {
+// start takes over the goroutine that it is called on.
+func (c *conn) start() {
 	if !c.route.protocol.Takes(toxics.Request) {
 		c.entry()
 	}
 	if upstream := c.dial(); upstream != nil {
-		c.guard(func() { c.relay(upstream) })
+		c.relay(upstream)
 	}
-	<-c.ctx.Done()
-	c.tasks.Wait()
-	if c.ended == cut {
-		c.client.linger()
-	}
-	_ = c.client.Close()
 }
 
 // protocols holds the function that relays each protocol.
@@ -119,12 +126,29 @@ func (c *conn) relay(upstream *socket) {
 
 func relayTCP(c *conn, upstream *socket) {
 	c.up.setSink(outlet{c, upstream})
-	c.spawn(func() { c.down.copyFrom(upstream) })
-	c.up.copyFrom(&c.client)
+	// Dialling has grown this goroutine's stack, which an idle connection should not keep.
+	c.spawn(func() { c.down.copyFrom(upstream, &c.client) })
+	c.spawn(func() { c.up.copyFrom(&c.client, upstream) })
 }
 
-// spawn runs task on a goroutine that serve waits for.
-func (c *conn) spawn(task func()) { c.tasks.Go(func() { c.guard(task) }) }
+// spawn runs task on a goroutine that the link waits for.
+func (c *conn) spawn(task func()) {
+	c.users.Add(1)
+	go func() {
+		if c.guard(task); c.users.Add(-1) == 0 {
+			c.finish()
+		}
+	}()
+}
+
+// finish follows the connection's end and the last of its goroutines.
+func (c *conn) finish() {
+	if c.ended == cut {
+		c.client.linger()
+	}
+	_ = c.client.Close()
+	c.link.forget(c)
+}
 
 // guard keeps a panic on one connection from ending the process.
 func (c *conn) guard(task func()) {
@@ -159,12 +183,11 @@ func (c *conn) dial() *socket {
 }
 
 func (c *conn) connectSocket() (*socket, error) {
-	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: -1}
-	tcp, err := dialer.DialContext(c.ctx, "tcp", c.route.dial)
+	tcp, err := dialTCP(c.ctx, c.route.dial)
 	if err != nil {
 		return nil, err
 	}
-	return &socket{TCPConn: tcp.(*net.TCPConn), counts: &c.link.traffic.upstream}, nil
+	return new(socket).open(tcp, &c.link.traffic.upstream), nil
 }
 
 func (c *conn) unreachable(err error) {
@@ -249,12 +272,14 @@ func (c *conn) end(how ending, cause journal.End) {
 		case how == cut && s == &c.client:
 			_ = s.CloseWrite()
 			s.hurried.Store(false)
-			_ = s.SetDeadline(past)
+			s.wire.interrupt()
 		default:
 			_ = s.Close()
 		}
 	}
-	c.cancel()
+	if c.cancel(); c.users.Add(-1) == 0 {
+		go c.finish() // the caller may hold the link's lock
+	}
 }
 
 // abandon closes the connection at once, even one that lingers.
@@ -281,6 +306,6 @@ func (o outlet) closeWrite() {
 	if o.socket.tls != nil {
 		_ = o.socket.tls.CloseWrite()
 	}
-	_ = o.socket.CloseWrite()
+	o.socket.wire.closeWrite()
 	o.conn.halfDone()
 }

@@ -276,7 +276,7 @@ func TestQueuesAreBoundedAndFreedAfterAnAbortedDownload(t *testing.T) {
 			client.tell(server, getRoot)
 			server.flood()
 			assert.Positive(t, r.hub.queued.Load(), fault)
-			assert.LessOrEqual(t, r.hub.queued.Load(), bound+bufferSize+chunkOverhead, fault)
+			assert.LessOrEqual(t, r.hub.queued.Load(), bound+int64(len(buffer{}))+chunkOverhead, fault)
 			client.abort()
 			r.awaitIdle()
 			r.clear(id)

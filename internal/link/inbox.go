@@ -43,7 +43,7 @@ func (in *inbox) Read(p []byte) (int, error) {
 		}
 		if !in.pumping {
 			n, err := c.client.Read(p)
-			if err == nil && !c.up.staged.Load() {
+			if err == nil && !c.up.hasStages() {
 				return n, nil
 			}
 			in.pumping = true
@@ -66,7 +66,7 @@ func (in *inbox) Read(p []byte) (int, error) {
 func (in *inbox) pump(first []byte, readErr error) {
 	c := in.conn
 	write := func(data []byte) error {
-		if err := c.up.write(data); err != nil || c.up.staged.Load() {
+		if err := c.up.write(data); err != nil || c.up.hasStages() {
 			return err
 		}
 		in.deliver(delivery{direct: true})

@@ -4,7 +4,6 @@ package link
 
 import (
 	"container/list"
-	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -100,30 +99,37 @@ func (l *link) setStreamFaults(streams []*toxics.Active) {
 		return
 	}
 	l.streams = streams
+	canWait := !slices.ContainsFunc(streams, (*toxics.Active).ActsOnIdle)
 	for e := l.conns.Front(); e != nil; e = e.Next() {
-		e.Value.(*conn).setFaults(streams)
+		if c := e.Value.(*conn); canWait && !c.up.staged.Load() && !c.down.staged.Load() {
+			c.behind.Store(true)
+		} else {
+			c.setFaults(streams)
+		}
 	}
 }
 
 func (l *link) accept(client *net.TCPConn, to *route) {
 	c := newConn(l, client, to)
-	if l.hub.connections.Add(1) > MaxConnections {
-		l.hub.connections.Add(-1)
-		c.note(fmt.Sprintf("over the limit of %d open connections", MaxConnections))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.serving.Add(1)
+	if c.place = l.conns.PushBack(c); l.hub.connections.Add(1) > MaxConnections {
+		c.notef("over the limit of %d open connections", MaxConnections)
 		c.end(rst, journal.Reset)
 		return
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	place := l.conns.PushBack(c)
+	c.users.Add(1) // a fault may end it at once
 	c.setFaults(l.streams)
-	l.serving.Go(func() {
-		c.serve()
-		l.hub.connections.Add(-1)
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.conns.Remove(place)
-	})
+	c.spawn(func() { c.users.Add(-1); c.start() })
+}
+
+func (l *link) forget(c *conn) {
+	l.hub.connections.Add(-1)
+	l.mu.Lock()
+	l.conns.Remove(c.place)
+	l.mu.Unlock()
+	l.serving.Done()
 }
 
 func (l *link) closeConns() {

@@ -149,7 +149,7 @@ func (r *recorder) copyRest() {
 
 // consume reads body to its end, showing it to see. The recorder does the forwarding.
 func consume(body io.Reader, see func([]byte)) (size int64, err error) {
-	buffer := buffers.Get().(*[bufferSize]byte)
+	buffer := buffers.Get().(*buffer)
 	defer buffers.Put(buffer)
 	for {
 		n, err := body.Read(buffer[:])

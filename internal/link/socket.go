@@ -1,6 +1,7 @@
 package link
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -25,18 +26,37 @@ const (
 // past is a deadline that wakes whoever waits.
 var past = time.Unix(1, 0)
 
+const dialTimeout = 10 * time.Second
+
+func dialTCP(ctx context.Context, addr string) (*net.TCPConn, error) {
+	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: -1, Control: connectEarly}
+	tcp, err := dialer.DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	return tcp.(*net.TCPConn), nil
+}
+
 // patience is how long a write may stall once the other peer is known to be gone.
 const patience = 2 * time.Second
 
 // socket is one of a connection's two TCP sockets.
 type socket struct {
 	*net.TCPConn
+	wire          wire
 	tls           *tls.Conn // to an upstream; a client's is behind the connection faults
 	counts        *byteCounts
 	read, written atomic.Int64
 	writing       atomic.Bool
+	writeMu       sync.Mutex // a duplicate, or TLS, may write from a second goroutine
 	wasReset      atomic.Bool
 	hurried       atomic.Bool
+}
+
+func (s *socket) open(tcp *net.TCPConn, counts *byteCounts) *socket {
+	s.TCPConn, s.counts = tcp, counts
+	s.wire.open(tcp)
+	return s
 }
 
 func (s *socket) Read(p []byte) (int, error) {
@@ -50,11 +70,11 @@ func (s *socket) Write(p []byte) (int, error) {
 	if s.tls != nil {
 		return s.tls.Write(p)
 	}
-	return s.writeWire(p)
+	return s.writeWire(p, true)
 }
 
 func (s *socket) readWire(p []byte) (int, error) {
-	n, err := s.TCPConn.Read(p)
+	n, err := s.wire.read(p)
 	s.countRead(n)
 	return n, err
 }
@@ -69,13 +89,16 @@ func (s *socket) countWritten(n int) {
 	s.counts.written.Add(int64(n))
 }
 
-func (s *socket) writeWire(p []byte) (int, error) {
+// writeWire without wait writes only what fits at once.
+func (s *socket) writeWire(p []byte, wait bool) (int, error) {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
 	s.writing.Store(true)
 	defer s.writing.Store(false)
 	if s.hurried.Load() {
 		_ = s.SetWriteDeadline(time.Now().Add(patience))
 	}
-	n, err := s.TCPConn.Write(p)
+	n, err := s.wire.write(p, wait)
 	s.countWritten(n)
 	if err != nil && errors.Is(err, syscall.ECONNRESET) {
 		s.wasReset.Store(true)
@@ -118,29 +141,3 @@ func (s *socket) linger() {
 }
 
 func timedOut(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
-
-const bufferSize = 256 << 10
-
-var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
-
-// copyAll hands what src gives to write, until either fails. While src is
-// quiet it holds only a small buffer.
-func copyAll(write func([]byte) error, src io.Reader) (readErr, writeErr error) {
-	small := make([]byte, 2<<10)
-	var large *[bufferSize]byte
-	for buffer := small; readErr == nil && writeErr == nil; {
-		var n int
-		if n, readErr = src.Read(buffer); n > 0 {
-			writeErr = write(buffer[:n])
-		}
-		switch busy := n >= len(small); {
-		case busy && large == nil:
-			large = buffers.Get().(*[bufferSize]byte)
-			buffer = large[:]
-		case !busy && large != nil:
-			buffers.Put(large)
-			buffer, large = small, nil
-		}
-	}
-	return readErr, writeErr
-}

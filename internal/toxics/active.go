@@ -46,6 +46,13 @@ func (a *Active) Stage(hit func()) Stage {
 	return stage
 }
 
+// ActsOnIdle reports whether a connection fault must meet each connection at once,
+// to count it, time it or close it. Any other can wait for the connection's next byte.
+func (a *Active) ActsOnIdle() bool {
+	stage := a.Effect.(StreamEffect).Stage()
+	return stage.Eager || stage.Lossy || a.counts()
+}
+
 // Hit counts one time that the fault took effect.
 func (l *Life) Hit() { l.hits.Add(1) }
 

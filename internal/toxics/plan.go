@@ -106,10 +106,12 @@ type Reply struct {
 
 // Wait pauses for d, or less if the fault is cleared. It fails only if ctx ends.
 func (l *Life) Wait(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
+	const lastStretch = 2 * time.Millisecond
+	until, timer := time.Now().Add(d), time.NewTimer(d-lastStretch)
 	defer timer.Stop()
 	select {
 	case <-timer.C:
+		sleepExactly(until)
 	case <-l.cleared:
 	case <-ctx.Done():
 	}
