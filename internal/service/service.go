@@ -58,6 +58,9 @@ func (s *Service) Name() string { return s.spec.Name }
 // Log is what the service has printed.
 func (s *Service) Log() *Log { return s.log }
 
+// Pids lists the service's processes.
+func (s *Service) Pids(ctx context.Context) []int { return s.instance.pids(ctx) }
+
 // Start runs the service and waits until it is ready. An exit is reported at once.
 func (s *Service) Start(ctx context.Context) error {
 	mark := s.log.Mark()

@@ -1,0 +1,154 @@
+//go:build linux
+
+// Command bench measures faultproxy beside its peers on loopback, in interleaved
+// rounds. It needs wrk, iperf3, haproxy and nginx. From the repository's root:
+//
+//	go run ./bench
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/service"
+)
+
+// bench is what the measurements share.
+type bench struct {
+	ctx        context.Context
+	supervisor *service.Supervisor
+	dir        string
+	length     time.Duration
+	faultproxy string
+	web, bulk  string // the upstreams' addresses
+}
+
+// work is one row of the table.
+type work struct {
+	name    string
+	peers   []*proxy // the first is the one that ratios are taken against
+	measure func(b *bench, p *proxy) ([]figure, error)
+}
+
+type figure struct {
+	unit  string
+	value float64
+}
+
+func main() {
+	log.SetFlags(0)
+	if len(os.Args) == 4 && os.Args[1] == reverseProxyCommand {
+		log.Fatal(serveReverseProxy(os.Args[2], os.Args[3]))
+	}
+	rounds := flag.Int("rounds", 5, "how many times to measure each")
+	length := flag.Duration("time", 3*time.Second, "how long each load lasts")
+	only := flag.String("only", "", "only the work whose name matches this `pattern`")
+	binary := flag.String("faultproxy", "", "measure this `binary`, in place of building one")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	b := &bench{ctx: ctx, supervisor: new(service.Supervisor), length: *length, faultproxy: *binary}
+	err := b.run(*only, *rounds)
+	b.supervisor.Close()
+	if stop(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (b *bench) run(only string, rounds int) error {
+	pattern, err := regexp.Compile("(?i)" + only)
+	if err != nil {
+		return err
+	}
+	if err := b.prepare(); err != nil {
+		return err
+	}
+	for _, w := range slices.DeleteFunc(works(), func(w work) bool { return !pattern.MatchString(w.name) }) {
+		results := make([][][]figure, len(w.peers))
+		for round := range rounds {
+			for turn := range w.peers {
+				i := (round + turn) % len(w.peers) // no peer is always first
+				figures, err := w.measure(b, w.peers[i])
+				if err != nil {
+					return fmt.Errorf("%s, %s: %w", w.name, w.peers[i].name, err)
+				}
+				results[i] = append(results[i], figures)
+			}
+		}
+		printRow(w, results)
+	}
+	return nil
+}
+
+func (b *bench) prepare() (err error) {
+	for _, program := range []string{"wrk", "iperf3", "haproxy", "nginx"} {
+		if _, err := exec.LookPath(program); err != nil {
+			return fmt.Errorf("%w; on Debian: apt-get install wrk iperf3 haproxy nginx-light", err)
+		}
+	}
+	if b.dir, err = b.supervisor.TempDir("bench"); err != nil {
+		return err
+	}
+	packages := []string{"github.com/Shopify/toxiproxy/v2/cmd/server"}
+	if b.faultproxy == "" {
+		b.faultproxy, packages = filepath.Join(b.dir, "faultproxy"), append(packages, "./cmd/faultproxy")
+	}
+	if _, err := b.output("go", append([]string{"build", "-o", b.dir}, packages...)...); err != nil {
+		return err
+	}
+	return b.startUpstreams()
+}
+
+func (b *bench) output(program string, args ...string) (string, error) {
+	out, err := exec.CommandContext(b.ctx, program, args...).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", program, err, out)
+	}
+	return string(out), nil
+}
+
+// printRow gives each figure's median, its range, and its ratio to the first peer's.
+func printRow(w work, results [][][]figure) {
+	fmt.Printf("\n%s\n", w.name)
+	reference := map[string]float64{}
+	for i, rounds := range results {
+		fmt.Printf("  %-16s", w.peers[i].name)
+		for n, first := range rounds[0] {
+			var values []float64
+			for _, figures := range rounds {
+				values = append(values, figures[n].value)
+			}
+			middle := percentile(values, .5)
+			if i == 0 {
+				reference[first.unit] = middle
+			}
+			text := fmt.Sprintf("%s %s (%s to %s)", short(middle), first.unit, short(values[0]), short(values[len(values)-1]))
+			if reference[first.unit] > 0 {
+				text += fmt.Sprintf(" %.2fx", middle/reference[first.unit])
+			}
+			fmt.Printf("  %-44s", text)
+		}
+		fmt.Println()
+	}
+}
+
+func short(value float64) string {
+	if value >= 100 {
+		return fmt.Sprintf("%.0f", value)
+	}
+	return fmt.Sprintf("%.3g", value)
+}
+
+// percentile sorts values.
+func percentile(values []float64, share float64) float64 {
+	slices.Sort(values)
+	return values[int(share*float64(len(values)-1)+.5)]
+}
