@@ -6,20 +6,16 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-	"github.com/stretchr/testify/require"
+
+	"github.com/faultproxy/faultproxy/internal/testservers"
 )
 
 // TestSweep gives each script an upstream, as $UP and $UP_ADDR, that lists the peer beta at any path.
 func TestSweep(t *testing.T) {
-	if _, err := exec.LookPath("curl"); err != nil {
-		require.Empty(t, os.Getenv("FAULTPROXY_NO_SKIP"), "curl is not installed, and FAULTPROXY_NO_SKIP is set")
-		t.Skip("curl is not installed")
-	}
+	testservers.Need(t, "curl")
 	testscript.Run(t, testscript.Params{
 		Dir:  "testdata/sweep",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},

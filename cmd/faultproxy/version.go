@@ -2,13 +2,10 @@ package main
 
 import "runtime/debug"
 
-// release is set at link time in a release build.
-var release string
-
-// version is the release, or else what Go recorded of the source that it built.
+// version is what Go recorded of the source: its tag, or else its commit, and whether it had changes.
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
+	if info, ok := debug.ReadBuildInfo(); ok {
 		return info.Main.Version
 	}
-	return release
+	return "unknown"
 }

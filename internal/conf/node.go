@@ -93,9 +93,9 @@ func (n *Node) Get(key string) *Node {
 	return nil
 }
 
-// With returns the map n with key set. A nil n is an empty map.
+// With returns the map n with key set. A nil n is an empty map, in value's place.
 func (n *Node) With(key string, value *Node) *Node {
-	out := Node{Kind: Map}
+	out := Node{Kind: Map, Pos: value.Pos}
 	if n != nil {
 		out = *n
 	}

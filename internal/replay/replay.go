@@ -153,14 +153,12 @@ func (r *Replay) parseCase(name, node *conf.Node, siblings []string) (*Case, err
 	if file.Steps != nil && (file.Fault != nil || file.Expect != nil) {
 		return nil, name.Pos.Errorf("a case has steps, or fault and expect; inside steps, a fault is `inject`")
 	}
-	step := func(key string, value *conf.Node) *conf.Node {
-		return (&conf.Node{Kind: conf.Map, Pos: value.Pos}).With(key, value)
-	}
+	var empty *conf.Node
 	if file.Fault != nil {
-		c.Steps = append(c.Steps, step("inject", file.Fault))
+		c.Steps = append(c.Steps, empty.With("inject", file.Fault))
 	}
 	if file.Expect != nil {
-		c.Steps = append(c.Steps, step("expect", file.Expect).With("probe", &conf.Node{Kind: conf.Scalar, Text: "true", Pos: file.Expect.Pos}))
+		c.Steps = append(c.Steps, empty.With("expect", file.Expect).With("probe", &conf.Node{Kind: conf.Scalar, Text: "true", Pos: file.Expect.Pos}))
 	}
 	known := append(slices.Clip(siblings), healthyName)
 	for _, other := range c.SameAs {

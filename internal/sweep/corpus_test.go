@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -23,6 +22,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/sweep"
+	"github.com/faultproxy/faultproxy/internal/testservers"
 )
 
 // specimen is a client with a planted bug, and its correct twin.
@@ -96,28 +96,19 @@ func newShop(t *testing.T) string {
 	return server.URL
 }
 
-func needTools(t *testing.T, names ...string) {
-	for _, name := range names {
-		if _, err := exec.LookPath(name); err != nil {
-			require.Empty(t, os.Getenv("FAULTPROXY_NO_SKIP"), "%s is not installed, and FAULTPROXY_NO_SKIP is set", name)
-			t.Skipf("%s is not installed", name)
-		}
-	}
-}
-
 func (s specimen) command(t *testing.T, goClients string) []string {
 	script := filepath.Join("testdata", "corpus", s.name)
 	switch filepath.Ext(s.name) {
 	case ".py":
-		needTools(t, "python3")
+		testservers.Need(t, "python3")
 		// A version manager's shim costs more than the client does.
 		python, err := exec.Command("python3", "-c", "import sys; print(sys.executable, end='')").Output()
 		require.NoError(t, err)
 		return []string{string(python), "-S", script}
 	case ".sh":
-		needTools(t, "sh", "curl")
+		testservers.Need(t, "sh", "curl")
 		if s.name == "count.sh" {
-			needTools(t, "jq")
+			testservers.Need(t, "jq")
 		}
 		return []string{"sh", script}
 	}
