@@ -21,9 +21,13 @@ func (s *Server) journalQuery(r *http.Request, defaults journal.Query) (journal.
 	values := r.URL.Query()
 	after, afterErr := strconv.ParseUint(cmp.Or(values.Get("after"), fmt.Sprint(defaults.After)), 10, 64)
 	limit, limitErr := strconv.ParseUint(cmp.Or(values.Get("limit"), fmt.Sprint(defaults.Limit)), 10, 31)
-	q := journal.Query{After: after, Limit: int(limit), Link: values.Get("link"), Scope: values.Get("scope"), Text: values.Get("text"), Failed: values.Get("failed") == "true"}
+	failed, failedErr := strconv.ParseBool(cmp.Or(values.Get("failed"), "false"))
+	q := journal.Query{After: after, Limit: int(limit), Link: values.Get("link"), Scope: values.Get("scope"), Text: values.Get("text"), Failed: failed}
 	if afterErr != nil || limitErr != nil {
 		return q, refuse(http.StatusBadRequest, "after and limit are whole numbers")
+	}
+	if failedErr != nil {
+		return q, refuse(http.StatusBadRequest, "failed is true or false")
 	}
 	if q.Link != "" {
 		if _, err := s.Hub.Link(q.Link); err != nil {

@@ -77,10 +77,10 @@ func startProber(ctx context.Context, rehearsal *replay.Rehearsal, c *topology.C
 	p := &prober{rehearsal: rehearsal, copy: c, probeLog: probeLog{began: time.Now(), interval: interval}}
 	ctx, p.cancel = context.WithCancel(ctx)
 	p.running.Go(func() {
-		for n := time.Duration(1); ; n++ {
+		for due := p.began.Add(interval); ; due = due.Add(interval) {
 			p.fire(ctx)
 			select {
-			case <-time.After(time.Until(p.began.Add(n * interval))):
+			case <-time.After(time.Until(due)):
 			case <-ctx.Done():
 				return
 			}
