@@ -21,12 +21,32 @@ type redisSession struct {
 
 	// The goroutine that reads replies owns the rest.
 	replies    resp.Reader
-	subscribed [2]bool // in RESP2, to channels or patterns; and to shards
+	subscribed subscriptions
+	pushes     bool // RESP3 marks events, so no list is taken for one
+}
+
+// subscriptions counts those that the server has confirmed.
+type subscriptions struct{ channels, patterns, shards int64 }
+
+// note takes in a confirmation, and returns how many of its sort are left.
+func (s *subscriptions) note(reply resp.Reply) int64 {
+	switch reply.Event {
+	case "subscribe", "unsubscribe":
+		s.channels = reply.Subscriptions - s.patterns
+		return s.channels
+	case "psubscribe", "punsubscribe":
+		s.patterns = reply.Subscriptions - s.channels
+		return s.patterns
+	case "ssubscribe", "sunsubscribe":
+		s.shards = reply.Subscriptions
+	}
+	return s.shards
 }
 
 type redisRequest struct {
 	name          string
-	confirmations int64 // that a subscribing command is still owed
+	subscribes    bool  // or unsubscribes
+	confirmations int64 // that it is still owed; with no channel named, they come until none is left
 	refusal       *toxics.Answer
 	copies        int // replies still to come for a duplicate
 }
@@ -58,9 +78,9 @@ func (s *redisSession) relayCommand() error {
 	}
 	ex := &redisExchange{request: redisRequest{name: command.Name}}
 	if strings.HasSuffix(command.Name, "SUBSCRIBE") {
-		ex.request.confirmations = max(command.Args, 1)
+		ex.request.subscribes, ex.request.confirmations = true, command.Args
 	}
-	call := toxics.Call{Method: command.Name, Others: command.Keys, Unrepeatable: s.inMulti || ex.request.confirmations > 0 || command.Name == "MULTI"}
+	call := toxics.Call{Method: command.Name, Others: command.Keys, Unrepeatable: s.inMulti || ex.request.subscribes || command.Name == "MULTI"}
 	if len(command.Keys) > 0 {
 		call.Target = command.Keys[0]
 	}
@@ -112,21 +132,21 @@ func (s *redisSession) forward(ex *redisExchange) error {
 
 // answers reports whether a reply is to ex, and is not a message or a further confirmation.
 func (s *redisSession) answers(reply resp.Reply, ex *redisExchange) bool {
-	asked := ex != nil && ex.request.confirmations > 0 && ex.request.refusal == nil
+	asked := ex != nil && ex.request.subscribes && ex.request.refusal == nil
 	confirms := asked && strings.EqualFold(reply.Event, ex.request.name)
-	isEvent := reply.Push || reply.Event != "" && (confirms || s.subscribed[0] || s.subscribed[1])
-	if isEvent && !reply.Push && strings.HasSuffix(reply.Event, "subscribe") {
-		shard := 0
-		if reply.Event == "ssubscribe" || reply.Event == "sunsubscribe" {
-			shard = 1
-		}
-		s.subscribed[shard] = reply.Subscribed
+	if !confirms && !reply.Push && (reply.Event == "" || s.pushes || s.subscribed == subscriptions{}) {
+		return ex != nil
 	}
-	if confirms {
+	if !strings.HasSuffix(reply.Event, "subscribe") {
+		return false
+	}
+	s.pushes = reply.Push
+	left := s.subscribed.note(reply)
+	if confirms && ex.request.confirmations > 0 {
 		ex.request.confirmations--
-		return ex.request.confirmations == 0
+		left = ex.request.confirmations
 	}
-	return ex != nil && !isEvent
+	return confirms && left == 0
 }
 
 func (s *redisSession) relayReply(replies *recorder) error {
@@ -158,7 +178,7 @@ func (s *redisSession) relayReply(replies *recorder) error {
 	default:
 		ex.record.Update(func(e *journal.Entry) { e.Code, e.UpstreamCode = code, code })
 		if request.name == "RESET" {
-			s.subscribed = [2]bool{}
+			s.subscribed = subscriptions{}
 		}
 		if request.copies > 0 {
 			request.copies = -1

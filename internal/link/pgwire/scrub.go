@@ -1,6 +1,11 @@
 package pgwire
 
-import "strings"
+import (
+	"bytes"
+	"regexp"
+	"strings"
+	"unicode"
+)
 
 // mostShown is how much of a statement is kept once its values are out.
 const mostShown = 2 << 10
@@ -9,9 +14,6 @@ const mostShown = 2 << 10
 func Scrub(sql string) string {
 	out := make([]byte, 0, min(len(sql), mostShown))
 	for spaced := false; sql != ""; {
-		if len(out) > mostShown {
-			return strings.ToValidUTF8(string(out[:mostShown]), "") + "..."
-		}
 		size, shown := nextToken(sql, out)
 		if sql = sql[size:]; shown == "" {
 			spaced = len(out) > 0
@@ -20,10 +22,24 @@ func Scrub(sql string) string {
 		if spaced {
 			out, spaced = append(out, ' '), false
 		}
-		out = append(out, shown...)
+		if out = append(out, shown...); len(out) > mostShown {
+			return printable(out[:mostShown]) + "..."
+		}
 	}
-	return strings.ToValidUTF8(strings.TrimRight(string(out), "; "), "")
+	return strings.TrimRight(printable(out), "; ")
 }
+
+// printable keeps a quoted name from breaking the line, or steering a terminal.
+func printable(text []byte) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, strings.ToValidUTF8(string(text), ""))
+}
+
+var aboutRole = regexp.MustCompile(`(?i)(^|; ?)(CREATE|ALTER) (ROLE|USER) [^;]*$`)
 
 // nextToken returns the length of the token at the start of sql, and what is shown for it.
 func nextToken(sql string, before []byte) (size int, shown string) {
@@ -31,19 +47,25 @@ func nextToken(sql string, before []byte) (size int, shown string) {
 	case c <= ' ':
 		return 1, ""
 	case strings.HasPrefix(sql, "--"):
-		return through(sql, 2, "\n"), ""
+		return run(sql, 2, func(c byte) bool { return c != '\n' && c != '\r' }), ""
 	case strings.HasPrefix(sql, "/*"):
 		return commentSize(sql), ""
+	case strings.HasPrefix(sql, `'\'`) && !strings.HasPrefix(sql[3:], "'") && endsIn(before, "escape"):
+		return 3, "?"
 	case c == '\'':
 		return stringSize(sql, 1, false), "?"
 	case (c == 'e' || c == 'E') && strings.HasPrefix(sql[1:], "'"):
 		return stringSize(sql, 2, true), "?"
 	case c == '"':
-		size = through(sql, 1, `"`)
-		if start := len(before) - len(" password"); start > 0 && strings.EqualFold(string(before[start:]), " password") {
+		for strings.HasPrefix(sql[size:], `"`) {
+			size = through(sql, size+1, `"`)
+		}
+		if endsIn(before, "password") {
 			return size, "?" // in the wrong quotes
 		}
 		return size, sql[:size]
+	case c != '$' && c != ';' && endsIn(before, "password") && aboutRole.Match(before):
+		return len(sql), "?" // in no quotes, so its end is not known
 	case isDigit(c) || c == '.' && len(sql) > 1 && isDigit(sql[1]):
 		return run(sql, 1, func(c byte) bool { return c == '.' || isNamePart(c) }), "?"
 	case c == '$':
@@ -57,6 +79,12 @@ func nextToken(sql string, before []byte) (size int, shown string) {
 		return size, sql[:size]
 	}
 	return 1, sql[:1]
+}
+
+// endsIn reports whether this is the last word of what is shown so far.
+func endsIn(shown []byte, word string) bool {
+	start := len(shown) - len(word)
+	return start > 0 && !isNamePart(shown[start-1]) && bytes.EqualFold(shown[start:], []byte(word))
 }
 
 func isDigit(c byte) bool { return c >= '0' && c <= '9' }
@@ -99,7 +127,7 @@ func stringSize(sql string, from int, escapes bool) int {
 		switch rest := sql[i:]; {
 		case rest[0] == '\\' && escapes, strings.HasPrefix(rest, "''"):
 			i++
-		case strings.HasPrefix(rest, `\'`) && (i > from || len(rest) > 2 && isNamePart(rest[2])):
+		case strings.HasPrefix(rest, `\'`):
 			return len(sql) // where it ends depends on a setting of the server, so the rest is hidden
 		case rest[0] == '\'':
 			return i + 1

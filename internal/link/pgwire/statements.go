@@ -27,7 +27,10 @@ var (
 )
 
 // Commits reports whether the statement ends its transaction even when it fails.
-func (s *Statement) Commits() bool { return commit.MatchString(s.Shown) }
+func (s *Statement) Commits() bool {
+	// A function's body has an END too.
+	return commit.MatchString(s.Shown) && !strings.Contains(strings.ToUpper(s.Shown), "BEGIN ATOMIC")
+}
 
 // Wants reports whether See needs the body of a message of this kind.
 func Wants(kind byte) bool { return strings.IndexByte("QPBEC", kind) >= 0 }

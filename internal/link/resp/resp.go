@@ -117,8 +117,8 @@ type Reply struct {
 	Push  bool   // RESP3 says that it answers no command
 	// Event is the first word of a list that looks like pub/sub's, such as message or subscribe.
 	Event string
-	// Subscribed says that a confirmation leaves some subscription of its sort.
-	Subscribed bool
+	// Subscriptions is how many a confirmation leaves: of channels and patterns together, or of shards.
+	Subscriptions int64
 }
 
 // Reply reads the head of a reply.
@@ -148,13 +148,11 @@ func (r *Reader) event(reply *Reply) error {
 		reply.Event = string(word.text)
 	} else if bytes.HasSuffix(word.text, []byte("subscribe")) {
 		reply.Event = string(word.text)
-		channel, err := r.next()
-		if err != nil || channel.number > mostText {
-			reply.Subscribed = true
+		if _, err := r.next(); err != nil { // the channel
 			return err
 		}
 		count, err := r.next()
-		reply.Subscribed = count.number > 0
+		reply.Subscriptions = count.number
 		return err
 	}
 	return nil
