@@ -38,7 +38,7 @@ func (s *h2Session) newExchange(client *h2Stream, head h2Head) *h2Exchange {
 func (x *h2Exchange) serve() {
 	defer x.client.cancel()
 	if faults := x.session.link.faultsOnRequests(); len(faults) > 0 {
-		x.plan = toxics.Decide(faults, &toxics.Call{Method: x.head.get(":method"), Target: x.head.get(":path"), Header: x.requestHeader(), Body: x.holdBody})
+		x.plan = toxics.Decide(faults, &toxics.Call{Method: x.head.get(":method"), Target: x.head.get(":path"), Header: x.requestHeader, Body: x.holdBody})
 	}
 	if x.plan != nil {
 		if end := obstruct(x.ctx, x.plan, x.record, x.ctx.Done); end != "" {

@@ -46,7 +46,7 @@ func (s httpSession) repeat(ex *httpExchange, first *http.Response, replies *rec
 	hit(ex.record, ex.plan.Repeat)
 	ex.record.Update(func(e *journal.Entry) { e.Forwarded++ })
 	for reader := bufio.NewReader(upstream); ; {
-		second, err := http.ReadResponse(reader, ex.request.Request)
+		second, err := http.ReadResponse(reader, &ex.request.Request)
 		if err != nil {
 			return nil //nolint:nilerr // the relay meets the end of the connection by itself
 		}

@@ -58,9 +58,12 @@ func (n *replyNotes) write(e *journal.Entry) {
 	e.BytesDown, e.ReplyJSON = n.size, n.first == '{' || n.first == '['
 }
 
-func retryAfter(header http.Header) (seconds int) {
-	if values := header["Retry-After"]; len(values) > 0 {
-		seconds, _ = strconv.Atoi(values[0]) // a date counts as none
+func retryAfter(header http.Header) int { return wholeSeconds(header.Get("Retry-After")) }
+
+// wholeSeconds takes a date as none.
+func wholeSeconds(text string) (seconds int) {
+	if text != "" {
+		seconds, _ = strconv.Atoi(text)
 	}
 	return seconds
 }

@@ -36,6 +36,15 @@ func (s httpSession) relayReply(ex *httpExchange, replies *recorder) error {
 	plan := ex.plan
 	if plan != nil {
 		forgetCleared(plan)
+	} else if reply, plain := readPlainReply(replies.Reader, ex.request.Method); plain {
+		ex.record.Update(func(e *journal.Entry) {
+			var notes replyNotes
+			notes.see(reply.body)
+			notes.write(e)
+			e.Upstream, e.ReplyType, e.Status, e.RetryAfter = reply.status, string(reply.contentType), reply.status, wholeSeconds(string(reply.retryAfter))
+		})
+		finishReply(ex, replies)
+		return nil
 	}
 	touched := plan != nil && (plan.Drop != nil || len(plan.Shapers) > 0)
 	repeated := ex.request.again != nil && plan.Repeat != nil
@@ -74,10 +83,14 @@ func (s httpSession) relayReply(ex *httpExchange, replies *recorder) error {
 			return err
 		}
 	}
-	// The entry is complete before the client can have the last byte.
+	finishReply(ex, replies)
+	return nil
+}
+
+// finishReply completes the entry before the client can have the last byte.
+func finishReply(ex *httpExchange, replies *recorder) {
 	ex.record.Finish(journal.Done)
 	replies.endMessage()
-	return nil
 }
 
 func (r *httpRequest) tunnels(reply *http.Response) bool {
@@ -91,7 +104,7 @@ func readFinalReply(ex *httpExchange, replies *recorder, hold bool) (*http.Respo
 		if !hold && !ex.request.continued {
 			replies.mode = passing
 		}
-		reply, err := http.ReadResponse(replies.Reader, ex.request.Request)
+		reply, err := http.ReadResponse(replies.Reader, &ex.request.Request)
 		if err != nil || reply.StatusCode/100 != 1 || reply.StatusCode == http.StatusSwitchingProtocols {
 			return reply, err
 		}

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -21,11 +22,34 @@ type httpSession struct{ *session[*httpRequest] }
 type httpExchange = exchange[*httpRequest]
 
 type httpRequest struct {
-	*http.Request
-	headSize  int
-	heldBody  []byte // what a fault has read of the body already
-	again     []byte // the whole request, if it is to be sent twice
-	continued bool   // the link has sent 100 Continue
+	http.Request // a plain one has no Header until header is called
+	head         string
+	heldBody     []byte // what a fault has read of the body already
+	again        []byte // the whole request, if it is to be sent twice
+	continued    bool   // the link has sent 100 Continue
+}
+
+// parseRequest leaves head to the caller.
+func parseRequest(r *bufio.Reader) (*httpRequest, error) {
+	request, err := http.ReadRequest(r)
+	if err != nil {
+		return nil, err
+	}
+	if request.ProtoMajor != 1 {
+		return nil, fmt.Errorf("it is %s", request.Proto)
+	}
+	if request.Host != "" {
+		request.Header["Host"] = []string{request.Host}
+	}
+	return &httpRequest{Request: *request}, nil
+}
+
+func (r *httpRequest) header() http.Header {
+	if r.Header == nil {
+		parsed, _ := parseRequest(bufio.NewReaderSize(strings.NewReader(r.head), len(r.head))) // a plain head always parses
+		r.Header = parsed.Header
+	}
+	return r.Header
 }
 
 func relayHTTP(c *conn, upstream *socket) {
@@ -61,23 +85,20 @@ func (s httpSession) readRequest(upgrading bool) (*httpRequest, error) {
 	if s.isOpaque() {
 		return nil, errors.New("the upstream's reply was not")
 	}
+	if request := readPlainRequest(r.Reader); request != nil {
+		return request, nil
+	}
 	r.check = startsRequest
 	defer func() { r.check = nil }()
 	// RFC 9112 lets blank lines come before a request.
 	for next, _ := r.Peek(1); len(next) > 0 && (next[0] == '\r' || next[0] == '\n'); next, _ = r.Peek(1) {
 		_, _ = r.Discard(1)
 	}
-	request, err := http.ReadRequest(r.Reader)
-	if err != nil {
-		return nil, err
+	request, err := parseRequest(r.Reader)
+	if err == nil {
+		request.head = string(r.parsed())
 	}
-	if request.ProtoMajor != 1 {
-		return nil, fmt.Errorf("it is %s", request.Proto)
-	}
-	if request.Host != "" {
-		request.Header["Host"] = []string{request.Host}
-	}
-	return &httpRequest{Request: request, headSize: len(r.parsed())}, nil
+	return request, err
 }
 
 var (
@@ -101,13 +122,12 @@ func startsRequest(held []byte) error {
 
 // handle journals a request and does with it what the faults decide.
 func (s httpSession) handle(request *httpRequest) error {
-	head := bytes.TrimLeft(s.requests.parsed(), "\r\n")
-	_, headers, _ := bytes.Cut(head, []byte("\n"))
+	_, headers, _ := strings.Cut(strings.TrimLeft(request.head, "\r\n"), "\n")
 	ex := &httpExchange{request: request}
-	ex.record = s.beginRequest(journal.Entry{Method: request.Method, Target: request.RequestURI, RawHeaders: string(headers)})
+	ex.record = s.beginRequest(journal.Entry{Method: request.Method, Target: request.RequestURI, RawHeaders: headers})
 	if faults := s.link.faultsOnRequests(); len(faults) > 0 {
 		ex.plan = toxics.Decide(faults, &toxics.Call{
-			Method: request.Method, Target: request.RequestURI, Header: request.Header,
+			Method: request.Method, Target: request.RequestURI, Header: request.header,
 			Body: func() []byte { return s.holdBody(ex) },
 		})
 	}
@@ -148,8 +168,8 @@ func (s httpSession) holdBody(ex *httpExchange) []byte {
 
 func (s httpSession) forward(ex *httpExchange) error {
 	r := s.requests
-	if changes := s.requestChanges(ex.plan, func() http.Header { return ex.request.Header }); changes != nil {
-		r.replaceHead(ex.request.headSize, editHead(r.bytes[:ex.request.headSize], changes))
+	if changes := s.requestChanges(ex.plan, ex.request.header); changes != nil {
+		r.replaceHead(len(ex.request.head), editHead([]byte(ex.request.head), changes))
 	}
 	if ex.plan != nil && ex.plan.Repeat != nil {
 		s.keepForRepeat(ex)
@@ -191,7 +211,7 @@ func (s httpSession) answer(ex *httpExchange) error {
 		e.Status, e.BytesDown, e.RetryAfter = answer.Status, int64(len(answer.Body)), retryAfter(answer.Header)
 	})
 	ex.record.Finish(journal.Done)
-	err := s.front.write(formatAnswer(answer, request.Request, closing))
+	err := s.front.write(formatAnswer(answer, &request.Request, closing))
 	if s.requests.mode = dropping; err == nil && !request.awaitsContinue() {
 		err = s.readBody(ex)
 	}

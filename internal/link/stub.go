@@ -91,7 +91,7 @@ func startStub(link string, stub Stub) (*stubServer, error) {
 }
 
 func (s Stub) answer(link string, r *http.Request) toxics.Answer {
-	call := &toxics.Call{Method: r.Method, Target: r.RequestURI, Header: r.Header}
+	call := &toxics.Call{Method: r.Method, Target: r.RequestURI, Header: func() http.Header { return r.Header }}
 	for _, route := range s {
 		if route.Match.Matches(call) {
 			return route.Reply.answer()

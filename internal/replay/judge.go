@@ -3,6 +3,7 @@ package replay
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -163,7 +164,7 @@ func (w *Wire) Blind(link string) string {
 // Calls returns the requests on a link that m selects.
 func Calls(entries []journal.Entry, link string, m *toxics.Match) []journal.Entry {
 	return slices.DeleteFunc(slices.Clone(entries), func(e journal.Entry) bool {
-		return e.Link != link || !e.IsRequest() || !m.Matches(&toxics.Call{Method: e.Method, Target: e.Target, Header: e.Header})
+		return e.Link != link || !e.IsRequest() || !m.Matches(&toxics.Call{Method: e.Method, Target: e.Target, Header: func() http.Header { return e.Header }})
 	})
 }
 

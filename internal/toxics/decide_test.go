@@ -16,7 +16,7 @@ import (
 func call(line string) *toxics.Call {
 	method, target, _ := strings.Cut(line, " ")
 	return &toxics.Call{
-		Method: method, Target: target, Header: http.Header{"X-Org": {"one", "acme-eu"}},
+		Method: method, Target: target, Header: func() http.Header { return http.Header{"X-Org": {"one", "acme-eu"}} },
 		Body: func() []byte { return []byte(`{"n": 1, "tags": ["a"]}`) },
 	}
 }

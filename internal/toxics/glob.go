@@ -8,7 +8,9 @@ import (
 // matchSegments compares paths one segment at a time. After a mismatch it
 // returns to the last **, which keeps it quadratic at worst.
 func matchSegments(pattern, path string) bool {
-	if !strings.HasPrefix(path, "/") {
+	// The end tells most paths apart, and costs little to compare.
+	end := pattern[strings.LastIndexByte(pattern, '*')+1:]
+	if !strings.HasPrefix(path, "/") || !strings.HasSuffix(path, end) && !strings.Contains(path, "%") {
 		return false
 	}
 	starred, afterStar, retry := false, "", ""

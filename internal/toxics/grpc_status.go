@@ -58,7 +58,7 @@ func IsGRPC(contentType string) bool {
 	return contentType == "application/grpc" || strings.HasPrefix(contentType, "application/grpc+")
 }
 
-func (*GRPCStatus) suits(c *Call) bool { return IsGRPC(c.Header.Get("Content-Type")) }
+func (*GRPCStatus) suits(c *Call) bool { return IsGRPC(c.header().Get("Content-Type")) }
 
 func (g *GRPCStatus) trailer() http.Header {
 	message := cmp.Or(g.Message, strings.ToLower(strings.ReplaceAll(g.Code.String(), "_", " ")))

@@ -21,10 +21,18 @@ type Call struct {
 	Others []string // the other keys, or other spellings of the statement
 	// Unrepeatable marks a command that changes the connection's state, or is part of a transaction.
 	Unrepeatable bool
-	Header       http.Header
+	// Header returns the headers, which may have to be parsed first. It is nil where there are none.
+	Header func() http.Header
 	// Body returns the request's body, or nil if it cannot be had. It is called
 	// only once all else matches, since the link must hold the request for it.
 	Body func() []byte
+}
+
+func (c *Call) header() http.Header {
+	if c.Header == nil {
+		return nil
+	}
+	return c.Header()
 }
 
 // Match selects requests. Every part that is set must hold.
@@ -170,7 +178,7 @@ func (m *Match) Matches(c *Call) bool {
 			return false
 		}
 	}
-	return matchValues(m.Headers, c.Header.Values) && m.matchesBody(c)
+	return matchValues(m.Headers, func(name string) []string { return c.header().Values(name) }) && m.matchesBody(c)
 }
 
 func (c *Call) anyTarget(holds func(string) bool) bool {

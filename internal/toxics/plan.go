@@ -63,7 +63,7 @@ type Answer struct {
 func Decide(faults []*Active, c *Call) *Plan {
 	var p *Plan
 	for _, a := range faults {
-		if a.Baggage != "" && !journal.InScope(c.Header, a.Baggage) || !a.Match.Matches(c) {
+		if a.Baggage != "" && !journal.InScope(c.header(), a.Baggage) || !a.Match.Matches(c) {
 			continue
 		}
 		if picky, ok := a.Effect.(interface{ suits(*Call) bool }); ok && !picky.suits(c) {
