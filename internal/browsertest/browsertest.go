@@ -3,8 +3,10 @@ package browsertest
 
 import (
 	"context"
+	"fmt"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -62,4 +64,44 @@ func Eval[T any](p *Page, expression string) T {
 	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](expression))
 	require.NoError(p.t, err, expression)
 	return value
+}
+
+// Text returns what a person sees in the elements that a CSS selector picks, a line for each.
+func (p *Page) Text(selector string) string {
+	p.t.Helper()
+	return Eval[string](p, fmt.Sprintf(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.innerText ?? e.textContent).join("\n")`, selector))
+}
+
+// Await waits until the selector's Text matches a regular expression.
+func (p *Page) Await(selector, pattern string) {
+	p.t.Helper()
+	wanted, deadline := regexp.MustCompile(pattern), time.Now().Add(30*time.Second)
+	for text := p.Text(selector); !wanted.MatchString(text); text = p.Text(selector) {
+		require.True(p.t, time.Now().Before(deadline), "%s shows %q, not %q", selector, text, pattern)
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// Click clicks with the mouse, once the element is visible.
+func (p *Page) Click(selector string) {
+	p.t.Helper()
+	p.Do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+// Press sends keys to whatever has the focus.
+func (p *Page) Press(keys string) {
+	p.t.Helper()
+	p.Do(chromedp.KeyEvent(keys))
+}
+
+// Fill gives a field or a menu a value, as if a person had.
+func (p *Page) Fill(selector, value string) {
+	p.t.Helper()
+	got := Eval[string](p, fmt.Sprintf(`{
+		const field = document.querySelector(%q);
+		field.value = %q;
+		for (const type of ["input", "change"]) field.dispatchEvent(new Event(type, {bubbles: true}));
+		field.value
+	}`, selector, value))
+	require.Equal(p.t, value, got, "%s does not take it", selector)
 }

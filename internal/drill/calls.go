@@ -6,27 +6,24 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/link"
-	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // callCounter keeps when each call began. It reads the journal as the drill goes, since that is bounded.
 type callCounter struct {
 	network link.Network
 	mark    uint64
-	plain   map[string]bool        // links whose calls are connections
+	carried map[connection]bool    // whether each connection that was seen has carried a request
 	starts  map[string][]time.Time // by this machine's clock
 	lost    []string               // links whose entries were dropped unread
 }
 
+type connection struct {
+	link string
+	id   uint64
+}
+
 func newCallCounter(network link.Network) (*callCounter, error) {
-	c := &callCounter{network: network, plain: map[string]bool{}, starts: map[string][]time.Time{}}
-	links, err := network.Links()
-	if err != nil {
-		return nil, err
-	}
-	for _, l := range links {
-		c.plain[l.Name] = !l.Protocol.Takes(toxics.Request)
-	}
+	c := &callCounter{network: network, carried: map[connection]bool{}, starts: map[string][]time.Time{}}
 	page, err := network.Read(journal.Query{Limit: 1})
 	c.mark = page.Mark
 	return c, err
@@ -40,11 +37,20 @@ func (c *callCounter) read() error {
 	c.mark, c.lost = page.Mark, append(c.lost, page.Dropped...)
 	now := time.Now()
 	for _, e := range page.Entries {
-		if e.IsRequest() || c.plain[e.Link] {
+		if c.isCall(&e) {
 			c.starts[e.Link] = append(c.starts[e.Link], now.Add(e.Start.Sub(page.Time))) // a server's clock may differ
 		}
 	}
 	return nil
+}
+
+// isCall counts each request, and each connection that shows none: a retry that meets
+// a dead upstream or a connection fault never gets as far as being read as a request.
+func (c *callCounter) isCall(e *journal.Entry) bool {
+	conn := connection{e.Link, e.Conn}
+	carried, seen := c.carried[conn]
+	c.carried[conn] = carried || e.IsRequest()
+	return !seen || carried && e.IsRequest()
 }
 
 func (c *callCounter) between(link string, from, to time.Time) int {

@@ -72,15 +72,17 @@ func (r *round) play(ctx context.Context) (err error) {
 	err = r.fault(ctx)
 	r.probes.mark(&r.probes.cleared)
 	r.rehearsal.Mend(ctx, &r.result)
-	recovered := false
+	recovered, watched := false, false
 	if err == nil && r.result.Verdict != report.Invalid {
 		recovered, err = r.recovery(ctx)
+		watched = err == nil
 	}
 	log := r.probes.stop()
 	err = errors.Join(err, r.calls.read(), r.rehearsal.Record(ctx, &r.result, used))
 	r.result.Drill = measure(log, r.calls, r.rehearsal.Refusing(), recovered)
-	r.result.Drill.Aborted, r.result.Steps = r.aborted, append(r.result.Steps, log.examples()...)
-	if ctx.Err() == nil && r.result.Verdict != report.Invalid {
+	r.result.Drill.Aborted, r.result.Drill.CutShort = r.aborted, !watched
+	r.result.Steps = append(r.result.Steps, log.examples()...)
+	if watched && r.result.Verdict != report.Invalid {
 		r.result.Add(r.judge(r.result.Drill, log)...)
 	}
 	if died := r.copy.Died(); died != nil {

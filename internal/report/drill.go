@@ -14,7 +14,8 @@ type Drill struct {
 	Detect   *float64 `json:"time_to_detect"` // null if expect never held
 	Clear    *float64 `json:"time_to_clear"`  // null if healthy did not come to stay
 	Aborted  string   `json:"aborted,omitempty"`
-	Phases   []Phase  `json:"phases"` // baseline, fault and recovery
+	CutShort bool     `json:"cut_short,omitempty"` // recovery was not waited for
+	Phases   []Phase  `json:"phases"`              // baseline, fault and recovery
 	Buckets  []Bucket `json:"buckets"`
 }
 
@@ -54,7 +55,10 @@ type Bucket struct {
 
 // Times words the time to detect and the time to clear.
 func (d *Drill) Times() string {
-	detect, clear := "never detected", "never cleared"
+	detect, clear := "never detected", "never healthy again"
+	if d.CutShort {
+		detect, clear = "not detected", "recovery not measured"
+	}
 	if d.Detect != nil {
 		detect = "detected after " + Seconds(*d.Detect)
 	}
