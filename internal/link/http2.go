@@ -26,21 +26,29 @@ type h2Session struct {
 	forwarding int    // exchanges that have a stream with the upstream
 	cutShort   bool   // one of them was ended by the upstream's going
 	lastTaken  uint32 // once the client was told GOAWAY
+
+	upstreamSpoke bool // on a stream, since it last answered a ping
+}
+
+// startsHTTP2 looks for the client's preface, and leaves all that it took to be read again.
+func (f *front) startsHTTP2() bool {
+	start, n := make([]byte, len(http2.ClientPreface)), 0
+	for err := error(nil); err == nil && n < len(start) && strings.HasPrefix(http2.ClientPreface, string(start[:n])); {
+		var more int
+		more, err = f.Read(start[n:]) // the next read meets the error again
+		n += more
+	}
+	f.unread = start[:n]
+	return string(f.unread) == http2.ClientPreface
 }
 
 // relayHTTP2 leaves a client that starts otherwise to HTTP/1, which a server may take on the same port.
 func relayHTTP2(c *conn, upstream *socket) {
-	start, n := make([]byte, len(http2.ClientPreface)), 0
-	for err := error(nil); err == nil && n < len(start) && strings.HasPrefix(http2.ClientPreface, string(start[:n])); {
-		var more int
-		more, err = c.front.Read(start[n:]) // HTTP/1 meets the error again
-		n += more
-	}
-	if string(start[:n]) != http2.ClientPreface {
-		c.front.unread = start[:n]
+	if !c.front.startsHTTP2() {
 		relayHTTP(c, upstream)
 		return
 	}
+	c.front.unread = nil
 	s := &h2Session{conn: c, lastTaken: math.MaxInt32}
 	s.idle.L, s.client, s.upstream = &s.lock, newH2Peer(&s.lock, c.front), newH2Peer(&s.lock, upstream)
 	s.upstream.out.WriteString(http2.ClientPreface)
@@ -100,6 +108,9 @@ func (s *h2Session) readClient(greeted <-chan struct{}) {
 	err := s.readFrames(s.client, func(frame http2.Frame) error {
 		switch f := frame.(type) {
 		case *http2.PingFrame:
+			if !f.IsAck() && s.answersPing() {
+				return s.client.frames().WritePing(true, f.Data)
+			}
 			return s.upstream.frames().WritePing(f.IsAck(), f.Data)
 		case *http2.GoAwayFrame:
 			return nil // its streams go on, and its close will follow
@@ -115,6 +126,15 @@ func (s *h2Session) readClient(greeted <-chan struct{}) {
 	}
 	s.blameEnd(journal.ClientLeft)
 	s.locked(func() { s.client.fallSilent(); s.upstream.close() })
+}
+
+// answersPing reports whether the client's ping is of the link's own making: it follows data
+// that the link had held or made up, or keeps alive streams that only the link knows of. A gRPC
+// server would count it as abuse, and close the connection. The lock is held.
+func (s *h2Session) answersPing() bool {
+	ownData := s.client.wroteData && !s.upstreamSpoke
+	s.client.wroteData = false
+	return ownData || len(s.client.streams) > 0 && len(s.upstream.streams) == 0
 }
 
 // begin starts an exchange. The lock is held.
@@ -151,7 +171,10 @@ func (s *h2Session) readUpstream(upstream *socket, greeted chan struct{}) {
 			} else if limits != nil {
 				_ = s.client.frames().WriteSettings(limits...)
 			}
+		case *http2.DataFrame, *http2.MetaHeadersFrame:
+			s.upstreamSpoke = true
 		case *http2.PingFrame:
+			s.upstreamSpoke = s.upstreamSpoke && !f.IsAck()
 			return s.client.frames().WritePing(f.IsAck(), f.Data)
 		case *http2.GoAwayFrame:
 			s.goAway(f.LastStreamID, f.ErrCode, f.DebugData())

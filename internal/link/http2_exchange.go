@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strconv"
+	"strings"
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
@@ -77,6 +77,9 @@ func (x *h2Exchange) abort(end journal.End, cause error) {
 // holdBody reads the request's body without forwarding it. It returns nil if it is too large, or may never end.
 func (x *h2Exchange) holdBody() []byte {
 	if x.held == nil && !toxics.IsGRPC(x.head.get("content-type")) {
+		if !x.head.end && strings.EqualFold(x.head.get("expect"), "100-continue") {
+			_ = x.client.writeHead(statusHead(http.StatusContinue))
+		}
 		x.held, _ = io.ReadAll(io.LimitReader(x.client, toxics.MaxHeldBody+1)) // upload meets the error again
 	}
 	if len(x.held) > toxics.MaxHeldBody {
@@ -87,12 +90,12 @@ func (x *h2Exchange) holdBody() []byte {
 }
 
 func (x *h2Exchange) answer(answer toxics.Answer) {
-	head := h2Head{fields: []hpack.HeaderField{{Name: ":status", Value: strconv.Itoa(answer.Status)}}}
+	head := statusHead(answer.Status)
 	changes := headerChanges(nil, answer.Header)
 	if statusHasBody(answer.Status) && answer.Header.Get("Grpc-Status") == "" {
 		changes = append(changes, contentLength(int64(len(answer.Body))))
 	}
-	head = head.edited(append(changes, headerChange{name: "Connection"}))
+	head = head.edited(changes)
 	head.end = answer.Body == "" || !statusHasBody(answer.Status) || x.head.get(":method") == http.MethodHead
 	x.record.Update(func(e *journal.Entry) {
 		e.Status, e.Code, e.BytesDown, e.RetryAfter = answer.Status, head.grpcCode(), int64(len(answer.Body)), retryAfter(answer.Header)
@@ -101,7 +104,7 @@ func (x *h2Exchange) answer(answer toxics.Answer) {
 	if x.client.writeHead(head) == nil {
 		_ = x.client.writeData([]byte(answer.Body), true)
 	}
-	x.client.reset(http2.ErrCodeNo) // asks a client that is still sending to stop
+	_, _ = io.Copy(io.Discard, x.client) // a reset would stop an upload sooner, but curl then drops the answer
 }
 
 func (x *h2Exchange) forward() {
@@ -168,12 +171,18 @@ func (x *h2Exchange) upload(upstream *h2Stream, keep bool, sent chan<- h2Upload)
 }
 
 // repeat sends the request again, if all of it has come, and waits until the upstream has acted on it.
-func (x *h2Exchange) repeat(sent <-chan h2Upload) {
+func (x *h2Exchange) repeat(sent <-chan h2Upload, first *toxics.Reply) {
 	var whole h2Upload
 	select {
 	case whole = <-sent:
 	default:
 		return
+	}
+	if x.session.upstream.full() { // the first stream has to end, to make room
+		held, _ := io.ReadAll(io.LimitReader(first.Body, toxics.MaxHeldBody)) // its relay meets the error again
+		if first.Body = io.MultiReader(bytes.NewReader(held), first.Body); len(held) == toxics.MaxHeldBody {
+			return
+		}
 	}
 	second, err := x.session.upstream.open(x.client, x.head)
 	if err != nil {

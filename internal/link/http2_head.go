@@ -11,6 +11,13 @@ import (
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
+// onlyInHTTP1 is the headers that make an HTTP/2 message malformed.
+var onlyInHTTP1 = []string{"connection", "keep-alive", "proxy-connection", "upgrade"}
+
+func statusHead(status int) h2Head {
+	return h2Head{fields: []hpack.HeaderField{{Name: ":status", Value: strconv.Itoa(status)}}}
+}
+
 func (h h2Head) get(name string) string {
 	for _, field := range h.fields {
 		if field.Name == name {
@@ -67,7 +74,7 @@ func (h h2Head) edited(changes []headerChange) h2Head {
 		}
 		named := func(field hpack.HeaderField) bool { return field.Name == name }
 		at := slices.IndexFunc(fields, named)
-		if fields = slices.DeleteFunc(fields, named); at < 0 && name[0] == ':' {
+		if fields = slices.DeleteFunc(fields, named); at < 0 && name[0] == ':' || slices.Contains(onlyInHTTP1, name) {
 			continue
 		} else if at < 0 {
 			at = len(fields)

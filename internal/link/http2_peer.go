@@ -40,6 +40,7 @@ type h2Peer struct {
 	window      int64
 	firstWindow int64
 	uncredited  int
+	wroteData   bool // since its last ping
 	goneAway    bool // it takes no new stream
 	silent      bool // nothing more will be read
 	closing     bool // nothing more will be written
@@ -78,6 +79,13 @@ func (p *h2Peer) flush(write func([]byte) error) error {
 			return err
 		}
 	}
+}
+
+// full reports whether a new stream would have to wait.
+func (p *h2Peer) full() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return uint32(len(p.streams)) >= p.mostStreams
 }
 
 // The methods below expect the lock to be held.

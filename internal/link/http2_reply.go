@@ -23,8 +23,9 @@ func (x *h2Exchange) relayReply(upstream *h2Stream, sent <-chan h2Upload) (journ
 	if forgetCleared(plan); plan.Drop != nil || plan.Repeat != nil {
 		_, _ = upstream.Read(nil) // a gRPC server may send its head before it acts
 	}
+	reply := &toxics.Reply{Body: upstream}
 	if plan.Repeat != nil {
-		x.repeat(sent)
+		x.repeat(sent, reply)
 	}
 	x.record.Update(func(e *journal.Entry) {
 		e.Upstream, e.UpstreamCode, e.ReplyType = status, head.grpcCode(), head.get("content-type")
@@ -37,7 +38,6 @@ func (x *h2Exchange) relayReply(upstream *h2Stream, sent <-chan h2Upload) (journ
 		hit(x.record, plan.Drop)
 		return journal.Cut, nil
 	}
-	reply := &toxics.Reply{Body: upstream}
 	if len(plan.Shapers) > 0 {
 		if head, err = x.shape(plan, head, status, reply); err != nil {
 			return journal.UpstreamReset, err

@@ -199,7 +199,7 @@ func (s *h2Stream) writeData(data []byte, end bool) error {
 		}
 		s.window, p.window, s.sentEnd = s.window-n, p.window-n, end && n == int64(len(data))
 		_ = p.frames().WriteData(s.id, s.sentEnd, data[:n])
-		data = data[n:]
+		data, p.wroteData = data[n:], true
 	}
 	s.settle()
 	return s.err

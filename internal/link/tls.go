@@ -26,7 +26,9 @@ const (
 // The upstream chooses among what the client offers, so the two sides speak the same version of HTTP.
 func (c *conn) secure(upstream *socket, withClient bool) bool {
 	if !withClient {
-		c.alpn = c.offers(nil)
+		if c.route.Upstream.Protocol == toxics.HTTP2 && c.front.startsHTTP2() {
+			c.alpn = []string{alpnHTTP2}
+		}
 		return c.secureUpstream(upstream)
 	}
 	fault := c.pickHandshakeFault()
@@ -66,18 +68,13 @@ func (c *conn) secure(upstream *socket, withClient bool) bool {
 // offers narrows a client's application protocols to those that the link relays.
 func (c *conn) offers(client []string) []string {
 	var known []string
-	switch upstream := c.route.Upstream; {
+	switch {
 	case !c.route.protocol.Takes(toxics.HTTP):
 		if c.route.upstreamTLS == nil {
 			return nil
 		}
 		return client
-	case upstream.Protocol == toxics.HTTP2:
-		if client == nil {
-			return []string{alpnHTTP2}
-		}
-		known = []string{alpnHTTP2, alpnHTTP1}
-	case c.route.upstreamTLS != nil:
+	case c.route.Upstream.Protocol == toxics.HTTP2, c.route.upstreamTLS != nil:
 		known = []string{alpnHTTP2, alpnHTTP1}
 	default:
 		known = []string{alpnHTTP1}

@@ -77,6 +77,8 @@ func (g *GRPCStatus) plan(p *Plan, a *Active, _ uint64) {
 // Shape implements Shaper.
 func (g *GRPCStatus) Shape(_ context.Context, r *Reply, a *Active, hit func()) error {
 	if r.Body != nil {
+		r.Length = -1
+		r.Header.Del("Content-Length")
 		r.Body = &messageCounter{body: r.Body, left: g.After, reached: func() bool {
 			if a.IsCleared() {
 				return false
