@@ -1,6 +1,8 @@
 package faulttest
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"net/http"
 	"os"
 	"testing"
@@ -74,8 +76,19 @@ func (s *Scope) Apply(t testing.TB, profile string) *Injection {
 func (s *Scope) Baggage() string { return "faultproxy=" + s.view.scope }
 
 // Client returns a client that adds the baggage to each request, and never resends one.
+// It trusts the links that end TLS, and takes h2c:// URLs.
 func (s *Scope) Client() *http.Client {
-	return &http.Client{Transport: baggageTransport(s.Baggage())}
+	s.view.t.Helper()
+	links, err := s.view.network.Links()
+	must(s.view.t, err)
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	for _, l := range links {
+		roots.AppendCertsFromPEM([]byte(l.Trust))
+	}
+	return &http.Client{Transport: baggageTransport{s.Baggage(), roots}}
 }
 
 // LinkScope is a Scope on a single link.
@@ -98,14 +111,22 @@ func (s *LinkScope) Baggage() string { return s.scope.Baggage() }
 // Client returns a client that adds the baggage to each request, and never resends one.
 func (s *LinkScope) Client() *http.Client { return s.scope.Client() }
 
-type baggageTransport string
+type baggageTransport struct {
+	baggage string
+	roots   *x509.CertPool
+}
 
 func (b baggageTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
-	baggage := string(b)
+	baggage := b.baggage
 	for _, other := range r.Header.Values("Baggage") {
 		baggage += "," + other
 	}
 	r.Header.Set("Baggage", baggage)
-	return (&http.Transport{DisableKeepAlives: true}).RoundTrip(r)
+	transport := &http.Transport{DisableKeepAlives: true, ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{RootCAs: b.roots}}
+	if r.URL.Scheme == "h2c" {
+		r.URL.Scheme, transport.Protocols = "http", new(http.Protocols)
+		transport.Protocols.SetUnencryptedHTTP2(true)
+	}
+	return transport.RoundTrip(r)
 }

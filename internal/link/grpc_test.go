@@ -310,3 +310,13 @@ func TestAServerThatDiesTakesItsCallsWithIt(t *testing.T) {
 		r.awaitIdle()
 	})
 }
+
+func TestTheJournalKnowsWhetherALostReplyWasARefusal(t *testing.T) {
+	t.Parallel()
+	_, r, client := openGRPC(t, h2Way{})
+	r.inject("drop_reply: true")
+	for i, method := range []string{"Get", "Refuse"} {
+		callRPC(t.Context(), client, method, "a")
+		assert.Equal(t, method == "Get", r.ended(i).TookEffect(), method)
+	}
+}

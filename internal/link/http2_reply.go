@@ -20,15 +20,20 @@ func (x *h2Exchange) relayReply(upstream *h2Stream, sent <-chan h2Upload) (journ
 		return journal.UpstreamReset, err
 	}
 	plan := cmp.Or(x.plan, new(toxics.Plan))
+	code := head.grpcCode()
 	if forgetCleared(plan); plan.Drop != nil || plan.Repeat != nil {
-		_, _ = upstream.Read(nil) // a gRPC server may send its head before it acts
+		// A gRPC server may send its head before it acts, or refuses to.
+		if _, err := upstream.Read(nil); err != nil && plan.Drop != nil && !head.end {
+			trailer, _ := upstream.readHead()
+			code = trailer.grpcCode()
+		}
 	}
 	reply := &toxics.Reply{Body: upstream}
 	if plan.Repeat != nil {
 		x.repeat(sent, reply)
 	}
 	x.record.Update(func(e *journal.Entry) {
-		e.Upstream, e.UpstreamCode, e.ReplyType = status, head.grpcCode(), head.get("content-type")
+		e.Upstream, e.UpstreamCode, e.ReplyType = status, code, head.get("content-type")
 		if plan.Drop == nil {
 			e.Status, e.Code = status, e.UpstreamCode
 			e.RetryAfter, _ = strconv.Atoi(head.get("retry-after"))

@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/certs"
@@ -30,6 +32,8 @@ func (k *KeyPair) Validate() error {
 	return nil
 }
 
+var encryptedKey = regexp.MustCompile(`BEGIN ENCRYPTED |Proc-Type: 4,ENCRYPTED`)
+
 // load returns no certificate if none is named.
 func (k KeyPair) load() ([]tls.Certificate, error) {
 	if k.Cert == "" {
@@ -39,6 +43,12 @@ func (k KeyPair) load() ([]tls.Certificate, error) {
 	key, keyErr := readPEM(cmp.Or(k.Key, k.Cert))
 	if err := cmp.Or(certErr, keyErr); err != nil {
 		return nil, err
+	}
+	switch {
+	case !bytes.Contains(key, []byte("PRIVATE KEY-----")):
+		return nil, fmt.Errorf("%s holds no private key; key names the file that does", cmp.Or(k.Key, k.Cert))
+	case encryptedKey.Match(key):
+		return nil, fmt.Errorf("the key in %s has a passphrase; openssl pkey -in %[1]s prints it without", cmp.Or(k.Key, k.Cert))
 	}
 	pair, err := tls.X509KeyPair(cert, key)
 	if err != nil {
@@ -52,7 +62,11 @@ func readPEM(path conf.FilePath) ([]byte, error) {
 		return nil, fmt.Errorf("%s is not a file", path) // a pipe would block the hub
 	}
 	text, err := conf.ReadBytes(string(path))
-	return bytes.TrimPrefix(text, []byte("\ufeff")), err
+	text = bytes.ReplaceAll(text, []byte("\ufeff"), nil) // a bundle has one for each file that went into it
+	if block, _ := pem.Decode(text); err == nil && block == nil {
+		return nil, fmt.Errorf("%s is not PEM, which is lines of text between -----BEGIN and -----END", path)
+	}
+	return text, err
 }
 
 // ListenTLS says whether a link ends its clients' TLS, and with which certificate.
@@ -80,6 +94,17 @@ type UpstreamTLS struct {
 	Insecure bool `key:"insecure" doc:"Accept any certificate"`
 
 	Roots *x509.CertPool // CA, for a caller in Go
+}
+
+// Validate implements conf.Validator.
+func (t *UpstreamTLS) Validate() error {
+	switch {
+	case t.Insecure && t.CA != "":
+		return errors.New("insecure accepts any certificate, so ca would go unused; give one of them")
+	case strings.ContainsAny(t.ServerName, ":/ ") && net.ParseIP(t.ServerName) == nil:
+		return fmt.Errorf("server_name is a host alone, with no scheme or port, not %q", t.ServerName)
+	}
+	return t.KeyPair.Validate()
 }
 
 func (t *UpstreamTLS) load(addr string) (config *tls.Config, err error) {

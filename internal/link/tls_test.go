@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
@@ -171,5 +172,35 @@ func TestAKindThatMakesNoSenseOnALinkIsRefused(t *testing.T) {
 	} {
 		config, fault := decode[Config](t, "{"+c.link+"}"), decode[toxics.Fault](t, "{link: api, "+c.fault+"}")
 		assert.ErrorContains(t, fault.Fits(config.Protocol()), c.want)
+	}
+}
+
+func TestMistakesInTLSSettingsAreNamed(t *testing.T) {
+	t.Parallel()
+	cert, key := issuePEM(t, "a")
+	_, otherKey := issuePEM(t, "b")
+	windows := func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") }
+	files := strings.NewReplacer("CERT", pemFile(t, cert), "KEY", pemFile(t, key), "OTHER", pemFile(t, otherKey), "DER", pemFile(t, "\x30\x82"), "DIR", t.TempDir(),
+		"LOCKED", pemFile(t, strings.ReplaceAll(key, "PRIVATE", "ENCRYPTED PRIVATE")), "WINDOWS", pemFile(t, windows(key)+windows(cert)))
+	for settings, want := range map[string]string{
+		"tls: {cert: WINDOWS}":                     "^<nil>$",
+		"upstream_tls: {server_name: '::1'}":       "^<nil>$",
+		"tls: {cert: CERT}":                        "holds no private key",
+		"tls: {cert: CERT, key: OTHER}":            "does not match",
+		"tls: {cert: CERT, key: LOCKED}":           "has a passphrase",
+		"tls: {cert: DER, key: KEY}":               "is not PEM",
+		"tls: {cert: DIR}":                         "is not a file",
+		"upstream_tls: {key: KEY}":                 "a key needs its cert",
+		"upstream_tls: {ca: KEY}":                  "holds no PEM certificate",
+		"upstream_tls: {ca: CERT, insecure: true}": "give one of them",
+		"upstream_tls: {server_name: 'a:443'}":     "no scheme or port",
+	} {
+		var config Config
+		node, err := conf.Parse("test.yaml", []byte("{upstream: 'https://a', "+files.Replace(settings)+"}"))
+		require.NoError(t, err)
+		if err = (conf.Decoder{}).Decode(node, &config); err == nil {
+			_, err = newRoute(config)
+		}
+		assert.Regexp(t, want, fmt.Sprint(err), settings)
 	}
 }
