@@ -27,9 +27,15 @@ type pgSession struct {
 
 // pgRequest is a message that the server will answer. Only statements have a record.
 type pgRequest struct {
-	kind    byte
-	refusal *toxics.Answer
-	own     bool // the link sent it, and the client sees nothing of its reply
+	kind      byte
+	refusal   *toxics.Answer
+	rollsBack bool // so a failed transaction would not have refused it
+	own       bool // the link sent it, and the client sees nothing of its reply
+}
+
+// swaps reports whether the server's error gives way to the fault's. That of a transaction that had already failed stands.
+func (r *pgRequest) swaps(code string) bool {
+	return r.refusal != nil && (code != "25P02" || r.rollsBack || r.refusal.Fatal)
 }
 
 type pgExchange = exchange[pgRequest]
@@ -92,6 +98,7 @@ func (s *pgSession) relayMessage() error {
 	case ex.plan != nil && ex.plan.Fate == toxics.Answered:
 		return s.refuse(ex, statement)
 	default:
+		s.statements.Sent(statement)
 		ex.record.Update(func(e *journal.Entry) { e.Forwarded++ })
 	}
 	return s.pass(ex)
@@ -113,6 +120,7 @@ func (s *pgSession) refuse(ex *pgExchange, statement *pgwire.Statement) error {
 	r := s.requests
 	r.mode = dropping
 	if err := s.messages.Finish(); err != nil {
+		ex.record.Finish(s.blameEnd(journal.ClientLeft))
 		return err
 	}
 	r.queueMessage()
@@ -120,7 +128,7 @@ func (s *pgSession) refuse(ex *pgExchange, statement *pgwire.Statement) error {
 		s.connect(&pgExchange{request: pgRequest{kind: 'Q', own: true}, deferred: ex.deferred})
 		r.queue(pgwire.Query("ROLLBACK"))
 	}
-	ex.request.refusal = &ex.plan.Answer
+	ex.request.refusal, ex.request.rollsBack = &ex.plan.Answer, statement.RollsBack()
 	if s.connect(ex); ex.request.kind == 'Q' {
 		r.queue(pgwire.Query(`CLOSE "` + missing + `"`))
 	} else {

@@ -66,7 +66,7 @@ func (s *pgSession) inspect(kind byte, ex *pgExchange, replies *recorder) (repla
 		// Binding SCRAM to the channel cannot work, since the client does not see the server's certificate.
 		return pgwire.Message('R', strings.Replace(body, "SCRAM-SHA-256-PLUS\x00", "", 1)), nil
 	case secure:
-	case ex != nil && ex.request.refusal != nil && !s.skipping:
+	case ex != nil && ex.request.swaps(pgwire.ErrorCode(body)) && !s.skipping:
 		refusal, severity := ex.request.refusal, "ERROR"
 		if refusal.Fatal {
 			severity = "FATAL"
@@ -86,6 +86,8 @@ func (s *pgSession) inspect(kind byte, ex *pgExchange, replies *recorder) (repla
 func (s *pgSession) advance(kind byte, ex *pgExchange, replies *recorder) error {
 	enders := pgEnders[ex.request.kind]
 	switch {
+	case kind == 'G' && s.losing: // the client will never be asked for its data
+		return errHungUp
 	case kind == 'G':
 		s.copying = true
 	case kind == 'E' && ex.request.refusal != nil && ex.request.refusal.Fatal:

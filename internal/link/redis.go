@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/link/resp"
@@ -82,7 +84,7 @@ func (s *redisSession) relayCommand() error {
 	}
 	call := toxics.Call{Method: command.Name, Others: command.Keys, Unrepeatable: s.inMulti || ex.request.subscribes || command.Name == "MULTI"}
 	if len(command.Keys) > 0 {
-		call.Target = command.Keys[0]
+		call.Target = readable(command.Keys[0])
 	}
 	if !s.admit(ex, &call) {
 		return errHungUp
@@ -99,6 +101,15 @@ func (s *redisSession) relayCommand() error {
 	return nil
 }
 
+// readable escapes a key that would break a line of the journal, or steer a terminal.
+func readable(key string) string {
+	if !strings.ContainsFunc(key, func(r rune) bool { return r == utf8.RuneError || !strconv.IsPrint(r) }) {
+		return key
+	}
+	quoted := strconv.Quote(key)
+	return quoted[1 : len(quoted)-1]
+}
+
 func (s *redisSession) forward(ex *redisExchange) error {
 	r := s.requests
 	var extra []byte
@@ -109,23 +120,51 @@ func (s *redisSession) forward(ex *redisExchange) error {
 			extra = []byte("*1\r\n$7\r\nDISCARD\r\n")
 			plan.Answer = toxics.Answer{Code: "EXECABORT", Body: "Transaction discarded because of: " + plan.Answer.Code + " " + plan.Answer.Body}
 		}
+		s.connect(ex)
 	case plan != nil && plan.Repeat != nil:
-		r.holdBody()
-		if err := s.commands.Finish(); err != nil {
-			return err
-		}
-		hit(ex.record, plan.Repeat)
-		extra, ex.request.copies = bytes.Clone(r.parsed()), 1
-		ex.record.Update(func(e *journal.Entry) { e.Forwarded = 2 })
+		return s.forwardTwice(ex)
 	default:
-		r.mode = passing
-		ex.record.Update(func(e *journal.Entry) { e.Forwarded = 1 })
+		s.startPassing(ex, 1)
 	}
-	s.connect(ex)
 	err := s.commands.Finish()
 	if err == nil {
 		r.queueMessage()
 		r.queue(extra)
+	}
+	return err
+}
+
+func (s *redisSession) startPassing(ex *redisExchange, times int) {
+	s.requests.mode, ex.request.copies = passing, times-1
+	ex.record.Update(func(e *journal.Entry) { e.Forwarded = times })
+	s.connect(ex)
+}
+
+// forwardTwice sends a command just once if it is too large to hold, or never ends.
+func (s *redisSession) forwardTwice(ex *redisExchange) error {
+	r := s.requests
+	r.holdBody()
+	r.check = func(held []byte) error {
+		if len(held) > toxics.MaxHeldBody {
+			s.startPassing(ex, 1)
+		}
+		return nil
+	}
+	err := s.commands.Finish()
+	r.check = nil
+	var again []byte
+	switch {
+	case r.mode == passing:
+	case err != nil:
+		s.startPassing(ex, 1)
+	default:
+		hit(ex.record, ex.plan.Repeat)
+		again = bytes.Clone(r.parsed())
+		s.startPassing(ex, 2)
+	}
+	if err == nil {
+		r.queueMessage()
+		r.queue(again)
 	}
 	return err
 }

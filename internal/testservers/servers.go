@@ -19,10 +19,16 @@ var postgresScript string
 // It asks for a SCRAM password and has no TLS. Options are the server's, such as "-c", "work_mem=1MB".
 func Postgres(t testing.TB, options ...string) string {
 	t.Helper()
+	return PostgresWithTLS(t, "", options...)
+}
+
+// PostgresWithTLS is Postgres that also offers TLS, given a certificate and its key in one PEM text.
+func PostgresWithTLS(t testing.TB, pair string, options ...string) string {
+	t.Helper()
 	Need(t, "initdb", "postgres")
 	password := rand.Text()
 	addr := start(t, "ready to accept connections", func(dir, port string) []string {
-		return append([]string{"env", "PGUSER=tester", "PGPASSWORD=" + password, "sh", "-c", postgresScript, "postgres.sh", dir, port}, options...)
+		return append([]string{"env", "PGUSER=tester", "PGPASSWORD=" + password, "TLS_PAIR=" + pair, "sh", "-c", postgresScript, "postgres.sh", dir, port}, options...)
 	})
 	return fmt.Sprintf("postgres://tester:%s@%s/postgres?sslmode=disable", password, addr)
 }

@@ -79,6 +79,7 @@ func FuzzReader(f *testing.F) {
 			for _, m := range messages {
 				if statement := statements.See(m.kind, m.body); statement != nil {
 					require.Equal(t, Scrub(statement.Texts[0]), statement.Shown)
+					statements.Sent(statement)
 				} else {
 					require.NotEqual(t, byte('Q'), m.kind, "a Query is always a statement")
 				}

@@ -2,6 +2,7 @@ package pgwire
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -23,6 +24,7 @@ var (
 	prepare    = regexp.MustCompile(`(?i)^PREPARE ("[^"]+"|[^ (]+) ?(?:\(.*?\) ?)?AS (.+)`)
 	execute    = regexp.MustCompile(`(?i)^EXECUTE ("[^"]+"|[^ (]+)`)
 	deallocate = regexp.MustCompile(`(?i)^(?:DEALLOCATE (?:PREPARE )?("[^"]+"|\S+)|DISCARD (ALL))$`)
+	rollback   = regexp.MustCompile(`(?i)^(ROLLBACK|ABORT)\b`)
 	commit     = regexp.MustCompile(`(?i)(^|; ?)((COMMIT|END)( WORK| TRANSACTION)?( AND( NO)? CHAIN)?|PREPARE TRANSACTION \?)$`)
 )
 
@@ -32,6 +34,9 @@ func (s *Statement) Commits() bool {
 	return commit.MatchString(s.Shown) && !strings.Contains(strings.ToUpper(s.Shown), "BEGIN ATOMIC")
 }
 
+// RollsBack reports whether the statement starts by undoing a transaction, or a part of one.
+func (s *Statement) RollsBack() bool { return rollback.MatchString(s.Shown) }
+
 // Wants reports whether See needs the body of a message of this kind.
 func Wants(kind byte) bool { return strings.IndexByte("QPBEC", kind) >= 0 }
 
@@ -40,7 +45,7 @@ func (s *Statements) See(kind byte, body string) *Statement {
 	first, second := Names(body)
 	switch kind {
 	case 'Q':
-		return s.run(newStatement(first))
+		return s.resolve(newStatement(first))
 	case 'P':
 		remember(&s.prepared, first, newStatement(second))
 	case 'B':
@@ -48,7 +53,7 @@ func (s *Statements) See(kind byte, body string) *Statement {
 	case 'E': // a later Execute of this portal only fetches more rows
 		bound := s.portals[first]
 		delete(s.portals, first)
-		return s.run(bound)
+		return s.resolve(bound)
 	case 'C':
 		if name, isStatement := strings.CutPrefix(first, "S"); isStatement {
 			delete(s.prepared, name)
@@ -68,30 +73,36 @@ func remember(names *map[string]*Statement, name string, statement *Statement) {
 	(*names)[strings.Clone(name)] = statement // or the name would keep the values of its Bind
 }
 
-// run follows the statements that SQL itself prepares.
-func (s *Statements) run(statement *Statement) *Statement {
-	if statement == nil || len(statement.Shown) < 2 {
-		return statement
+// find spares most statements the pattern, which takes only those that start with one of these pairs of letters.
+func (s *Statement) find(pattern *regexp.Regexp, starts ...string) []string {
+	if s == nil || len(s.Shown) < 2 || !slices.ContainsFunc(starts, func(start string) bool { return strings.EqualFold(start, s.Shown[:2]) }) {
+		return nil
 	}
-	switch shown := statement.Shown; strings.ToUpper(shown[:2]) {
-	case "PR":
-		if parts := prepare.FindStringSubmatch(shown); parts != nil {
-			remember(&s.prepared, identifier(parts[1]), newStatement(parts[2]))
-		}
-	case "EX":
-		if parts := execute.FindStringSubmatch(shown); parts != nil {
-			if prepared := s.prepared[identifier(parts[1])]; prepared != nil {
-				return &Statement{shown, []string{statement.Texts[0], prepared.Shown}}
-			}
-		}
-	case "DE", "DI":
-		if parts := deallocate.FindStringSubmatch(shown); parts != nil && strings.EqualFold(parts[1]+parts[2], "ALL") {
-			clear(s.prepared)
-		} else if parts != nil {
-			delete(s.prepared, identifier(parts[1]))
+	return pattern.FindStringSubmatch(s.Shown)
+}
+
+// resolve adds to an EXECUTE the text that it runs.
+func (s *Statements) resolve(statement *Statement) *Statement {
+	if parts := statement.find(execute, "EX"); parts != nil {
+		if prepared := s.prepared[identifier(parts[1])]; prepared != nil {
+			return &Statement{statement.Shown, []string{statement.Texts[0], prepared.Shown}}
 		}
 	}
 	return statement
+}
+
+// Sent follows what SQL itself prepares and forgets, in a statement that goes on to the server.
+func (s *Statements) Sent(statement *Statement) {
+	if parts := statement.find(prepare, "PR"); parts != nil {
+		remember(&s.prepared, identifier(parts[1]), newStatement(parts[2]))
+	}
+	switch parts := statement.find(deallocate, "DE", "DI"); {
+	case parts == nil:
+	case strings.EqualFold(parts[1]+parts[2], "ALL"):
+		clear(s.prepared)
+	default:
+		delete(s.prepared, identifier(parts[1]))
+	}
 }
 
 func identifier(typed string) string {

@@ -27,7 +27,7 @@ func (r *Reader) Command() (Command, error) {
 	}
 	if r.values = 0; first[0] != '*' {
 		line, err := r.line()
-		words := strings.Fields(string(line))
+		words := splitInline(string(line))
 		return newCommand(words, int64(len(words))), err
 	}
 	r.values = 1
@@ -46,6 +46,24 @@ func (r *Reader) Command() (Command, error) {
 		words, size = append(words, string(word.text)), size+word.number+16
 	}
 	return newCommand(words, list.number), err
+}
+
+// splitInline keeps quoted words whole, so that no part of a value is taken for a key.
+func splitInline(line string) (words []string) {
+	for line = strings.TrimSpace(line); line != ""; line = strings.TrimSpace(line) {
+		start, enders := 0, " \t"
+		if line[0] == '"' || line[0] == '\'' {
+			start, enders = 1, line[:1]
+		}
+		end := start
+		for ; end < len(line) && strings.IndexByte(enders, line[end]) < 0; end++ {
+			if start == 1 && line[end] == '\\' && end+1 < len(line) {
+				end++
+			}
+		}
+		words, line = append(words, line[start:end]), line[min(end+1, len(line)):]
+	}
+	return words
 }
 
 func newCommand(words []string, count int64) Command {

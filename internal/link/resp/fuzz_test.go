@@ -79,6 +79,7 @@ func FuzzReader(f *testing.F) {
 		encode("SET", strings.Repeat("k", 3*mostText), "v") + "+" + strings.Repeat("x", 3*mostText) + "\r\n",
 		"+OK\r\n-ERR no\r\n:1\r\n$-1\r\n*-1\r\n_\r\n,1.5\r\n#t\r\n(9\r\n!3\r\nOOM\r\n=5\r\ntxt:a\r\n",
 		"|1\r\n+ttl\r\n:3\r\n%1\r\n+k\r\n~2\r\n:1\r\n*0\r\n>3\r\n$9\r\nsubscribe\r\n$1\r\nc\r\n:1\r\n" + encode("message", "c", "hello"),
+		`EVAL "return \"a\" 1 secret" 1 'k' "` + "\n",
 		"$536870912\r\nshort", "*2\r\n$3\r\nGET\r\n$536870912\r\nshort", "*100000000\r\n$3\r\nDEL\r\n", "%9223372036854775807\r\n",
 	} {
 		f.Add([]byte(seed), []byte{0, 2})
