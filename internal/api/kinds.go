@@ -12,7 +12,6 @@ import (
 type kindView struct {
 	Name       string            `json:"name"`
 	Doc        string            `json:"doc"`
-	Example    string            `json:"example"`
 	OnRequests bool              `json:"on_requests"`
 	Counts     bool              `json:"counts"`
 	Protocols  []toxics.Protocol `json:"protocols"`
@@ -23,15 +22,25 @@ type settingView struct {
 	Key      string `json:"key"`
 	Doc      string `json:"doc"`
 	Form     string `json:"form"`
-	Short    bool   `json:"short"`
+	Example  string `json:"example"`
 	Required bool   `json:"required"`
+}
+
+// exampleOf returns one setting's part of its kind's example.
+func exampleOf(kind toxics.Kind, key string, short bool) string {
+	if long, err := conf.Parse(kind.Name, []byte(kind.Example)); err == nil && long.Get(key) != nil {
+		return long.Get(key).AsText()
+	} else if short && kind.Example != "true" {
+		return kind.Example
+	}
+	return ""
 }
 
 func describeKinds() (views []kindView) {
 	for _, kind := range toxics.Kinds {
 		fault := toxics.New("", kind.New())
 		view := kindView{
-			Name: kind.Name, Doc: kind.Doc, Example: kind.Example, OnRequests: kind.Level.OnRequests(), Counts: kind.Level != toxics.Listener,
+			Name: kind.Name, Doc: kind.Doc, OnRequests: kind.Level.OnRequests(), Counts: kind.Level != toxics.Listener,
 			Protocols: slices.DeleteFunc(toxics.Protocols(), func(p toxics.Protocol) bool { return fault.Fits(p) != nil }), Settings: []settingView{},
 		}
 		for _, f := range conf.Fields(reflect.TypeOf(fault.Effect).Elem()) {
@@ -41,7 +50,7 @@ func describeKinds() (views []kindView) {
 			} else if f.Type.Kind() == reflect.Slice {
 				form = "list"
 			}
-			view.Settings = append(view.Settings, settingView{f.Key, f.Doc, form, f.Short, f.Required})
+			view.Settings = append(view.Settings, settingView{f.Key, f.Doc, form, exampleOf(kind, f.Key, f.Short), f.Required})
 		}
 		views = append(views, view)
 	}

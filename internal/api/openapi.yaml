@@ -178,23 +178,22 @@ components:
   schemas:
     Kind:
       type: object
-      required: [name, doc, example, on_requests, counts, protocols, settings]
+      required: [name, doc, on_requests, counts, protocols, settings]
       properties:
         name: {type: string}
         doc: {type: string}
-        example: {type: string, description: A short form}
         on_requests: {type: boolean, description: It takes a match}
         counts: {type: boolean, description: "It takes first, after, every and probability"}
         protocols: {type: array, items: {type: string}}
         settings: {type: array, items: {$ref: '#/components/schemas/Setting'}}
     Setting:
       type: object
-      required: [key, doc, form, short, required]
+      required: [key, doc, form, example, required]
       properties:
         key: {type: string}
         doc: {type: string}
         form: {type: string, description: "text, list or map"}
-        short: {type: boolean, description: The short form sets it}
+        example: {type: string, description: "A value to start from, or empty"}
         required: {type: boolean}
     Error:
       type: object

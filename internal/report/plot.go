@@ -59,14 +59,14 @@ func plotOf(d *Drill) *plot {
 		if took != nil {
 			at := x(from + *took)
 			r := rule{at, y - 11, at, latencyFoot, at + 5, y, text + Seconds(*took), "start"}
-			if at > plotRight-160 {
+			if at > plotRight-280 {
 				r.X, r.Anchor = at-5, "end"
 			}
 			p.Marks = append(p.Marks, r)
 		}
 	}
-	mark(fault.From, d.Detect, "detected after ", plotTop+15)
-	mark(fault.To, d.Clear, "cleared after ", plotTop+31)
+	mark(fault.From, d.Detect, "detected after ", plotTop+13)
+	mark(fault.To, d.Clear, "cleared after ", plotTop+34)
 	return p
 }
 

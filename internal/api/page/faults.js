@@ -1,6 +1,6 @@
 // Active faults, and the profiles that switch some on.
 
-const mostFaults = 100;
+const mostFaults = 100, shortLease = 6000;
 let kinds = [];
 
 const kindOf = status => kinds.find(kind => kind.name in status.fault)?.name;
@@ -22,6 +22,15 @@ function timeLeft(expires, now) {
   return (minutes >= 60 ? `${Math.floor(minutes / 60)}h ${minutes % 60}m` : minutes ? `${minutes}m ${seconds % 60}s` : `${seconds}s`) + ' left';
 }
 
+// A holder that keeps renewing its scope, as a drill does, has set no end: the time left only matters once renewals stop.
+// Renewals show as an end that moves, so an end that is near at first sight is not yet believed.
+function ending(row, {expires, scope}, now) {
+  const left = Date.parse(expires) - now;
+  if (expires !== row.lease?.expires) row.lease = {expires, length: left, renewed: !!row.lease};
+  if (!scope || !(left > row.lease.length / 2)) return timeLeft(expires, now);
+  return row.lease.renewed ? 'while its holder renews it' : row.lease.length > shortLease ? timeLeft(expires, now) : '';
+}
+
 function drawFaults(faults, now) {
   sync($('faults'), faults.slice(0, mostFaults), status => status.id + status.since, status => {
     const clear = el('button', {textContent: 'Clear', ariaLabel: 'Clear ' + describe(status.fault)});
@@ -33,7 +42,7 @@ function drawFaults(faults, now) {
   }, (row, status) => {
     setText(row.querySelector('code'), describe(status.fault));
     const unseen = !kinds.find(kind => kind.name === kindOf(status))?.counts;
-    setText(row.querySelector('small'), [unseen ? 'in effect' : count(status.hits, 'hit'), timeLeft(status.expires, now), status.scope].filter(Boolean).join(' · '));
+    setText(row.querySelector('small'), [unseen ? 'in effect' : count(status.hits, 'hit'), ending(row, status, now), status.scope && 'scope ' + status.scope].filter(Boolean).join(' · '));
   });
   $('no-faults').hidden = faults.length > 0;
   say($('more-faults'), faults.length > mostFaults ? `And ${count(faults.length - mostFaults, 'more fault')}.` : '');

@@ -25,9 +25,10 @@ function fitForm() {
   say($('inject-error'), '');
   $('match-field').hidden = !formKind.on_requests;
   $('triggers').hidden = !formKind.counts;
+  setText($('triggers').firstChild, formKind.on_requests ? 'Only some requests' : 'Only some connections');
   $('settings').replaceChildren(...formKind.settings.map(setting => el('label', {}, setting.key, el('input', {
     name: setting.key, required: setting.required, spellcheck: false, autocapitalize: 'off',
-    value: setting.short && formKind.example !== 'true' ? formKind.example : '',
+    value: setting.example,
     placeholder: {map: '{"name": "value"}', list: 'one, or ["a", "b"]'}[setting.form] ?? '',
   }), el('small', {textContent: setting.doc}))));
 }

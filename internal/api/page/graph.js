@@ -6,17 +6,19 @@ let totals = [], edges = [];
 // ratesOf compares running totals with those of a few seconds ago.
 function ratesOf(links) {
   const now = performance.now();
-  totals = [...totals.filter(past => now - past.at < rateWindow), {at: now, links: new Map(links.map(l => [l.name, l]))}];
-  const seconds = (now - totals[0].at) / 1000;
+  // The last reading stays however old it is: a hidden tab or a slow server may read less often than the window.
+  totals = [...totals.filter(past => now - past.at < rateWindow || past === totals.at(-1)), {at: now, links: new Map(links.map(l => [l.name, l]))}];
   return link => {
-    const past = totals[0].links.get(link.name) ?? link, grew = key => Math.max(link[key] - past[key], 0);
-    const rate = n => (n && n / seconds).toLocaleString(undefined, {maximumFractionDigits: n / seconds < 10 ? 1 : 0});
+    const past = totals.slice(0, -1).find(reading => reading.links.has(link.name));
+    if (!past) return {traffic: 'measuring…'};
+    const seconds = (now - past.at) / 1000, grew = key => Math.max(link[key] - past.links.get(link.name)[key], 0);
+    const rate = n => (n / seconds).toLocaleString(undefined, {maximumFractionDigits: n / seconds < 10 ? 1 : 0});
     if (link.protocol === 'tcp' || link.protocol === 'tls') {
       return {traffic: `${link.open_connections} open · ${rate((grew('bytes_from_client') + grew('bytes_to_client')) / 1000)} kB/s`, errors: grew('errors') && `${rate(grew('errors'))} errors/s`};
     }
     const requests = grew('requests');
     return {
-      traffic: `${rate(requests)} req/s` + (requests ? ` · ${took(grew('seconds') / requests)}` : ''),
+      traffic: `${rate(requests)} req/s` + (requests ? ` · ${took(grew('seconds') / requests)}` : link.open_connections ? ` · ${link.open_connections} open` : ''),
       errors: grew('errors') && (requests >= grew('errors') ? `${Math.ceil(100 * grew('errors') / requests)}% errors` : `${rate(grew('errors'))} errors/s`),
     };
   };
