@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-func works() []work {
+func peers() []work {
 	tcp, both := []*proxy{toxiproxy, direct, haproxyTCP, tcpLink}, []*proxy{toxiproxy, tcpLink}
 	return []work{
 		{"New connections (wrk, 16, Connection: close)", tcp, load(nil, "-c16", "-H", "Connection: close")},
@@ -28,8 +28,8 @@ func works() []work {
 		{"A 10 ms latency toxic, saturated (wrk, 1,000)", both, load(latency(10), "-c1000")},
 		{"A 100 ms latency toxic, lateness (1,000 connections)", both, lateness(1000, 100, 20)},
 		{"A 50 ms delay, lateness (1 connection)", []*proxy{toxiproxy, httpLink}, lateness(1, 50, 100)},
-		{"The runner: run", []*proxy{{name: "100 cases"}, {name: "1000 cases"}}, runCost},
-		{"The runner: sweep", []*proxy{{name: "100 cases"}, {name: "1000 cases"}}, sweepCost},
+		{"The runner: run", sizes("cases", 100, 1000), runCost},
+		{"The runner: sweep", sizes("cases", 100, 1000), sweepCost},
 	}
 }
 
@@ -68,7 +68,7 @@ func load(prepare func(*proxy, *running) error, args ...string) func(*bench, *pr
 				}
 			}
 			before := r.cpu()
-			out, err := b.output("wrk", append([]string{"-t1", "-d", fmt.Sprint(max(int(b.length.Seconds()), 1)), "http://" + r.addr + "/registry/a1b2/peers"}, args...)...)
+			out, err := b.output("wrk", append([]string{"-t1", "-d", b.seconds(), "http://" + r.addr + "/registry/a1b2/peers"}, args...)...)
 			totals := wrkTotals.FindStringSubmatch(out)
 			if err != nil || totals == nil {
 				return nil, errors.Join(err, errors.New(out))
@@ -86,7 +86,7 @@ func bulk(b *bench, p *proxy) ([]figure, error) {
 	return b.with(p, b.bulk, func(r *running) ([]figure, error) {
 		time.Sleep(200 * time.Millisecond) // iperf3 takes one client at a time, and the check that the proxy is up was one
 		before := r.cpu()
-		out, err := b.output("iperf3", "-J", "-c", "127.0.0.1", "-p", portOf(r.addr), "-t", fmt.Sprint(max(int(b.length.Seconds()), 1)))
+		out, err := b.output("iperf3", "-J", "-c", "127.0.0.1", "-p", portOf(r.addr), "-t", b.seconds())
 		var result struct {
 			End struct {
 				Received struct{ Bytes, Seconds float64 } `json:"sum_received"`

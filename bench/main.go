@@ -1,7 +1,8 @@
 //go:build linux
 
 // Command bench measures faultproxy beside its peers on loopback, in interleaved
-// rounds. It needs wrk, iperf3, haproxy and nginx. From the repository's root:
+// rounds. It needs wrk, iperf3, haproxy and nginx, and for -set protocols
+// PostgreSQL and Redis. From the repository's root:
 //
 //	go run ./bench
 package main
@@ -24,12 +25,12 @@ import (
 
 // bench is what the measurements share.
 type bench struct {
-	ctx        context.Context
-	supervisor *service.Supervisor
-	dir        string
-	length     time.Duration
-	faultproxy string
-	web, bulk  string // the upstreams' addresses
+	ctx              context.Context
+	supervisor       *service.Supervisor
+	dir              string
+	length           time.Duration
+	faultproxy       string
+	web, http2, bulk string // the upstreams' addresses
 }
 
 // work is one row of the table.
@@ -51,19 +52,28 @@ func main() {
 	}
 	rounds := flag.Int("rounds", 5, "how many times to measure each")
 	length := flag.Duration("time", 3*time.Second, "how long each load lasts")
+	set := flag.String("set", "peers", "what to measure: peers, protocols, growth or soak")
 	only := flag.String("only", "", "only the work whose name matches this `pattern`")
 	binary := flag.String("faultproxy", "", "measure this `binary`, in place of building one")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	b := &bench{ctx: ctx, supervisor: new(service.Supervisor), length: *length, faultproxy: *binary}
-	err := b.run(*only, *rounds)
+	err := b.run(*set, *only, *rounds)
 	b.supervisor.Close()
 	if stop(); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func (b *bench) run(only string, rounds int) error {
+func (b *bench) seconds() string { return fmt.Sprint(max(int(b.length.Seconds()), 1)) }
+
+func (b *bench) run(set, only string, rounds int) error {
+	works := map[string][]work{"peers": peers(), "protocols": protocols(), "growth": growth(), "soak": {{"Soak", []*proxy{httpLink}, soak}}}[set]
+	if works == nil {
+		return fmt.Errorf("no set is named %q", set)
+	} else if set == "soak" {
+		rounds = 1
+	}
 	pattern, err := regexp.Compile("(?i)" + only)
 	if err != nil {
 		return err
@@ -71,7 +81,7 @@ func (b *bench) run(only string, rounds int) error {
 	if err := b.prepare(); err != nil {
 		return err
 	}
-	for _, w := range slices.DeleteFunc(works(), func(w work) bool { return !pattern.MatchString(w.name) }) {
+	for _, w := range slices.DeleteFunc(works, func(w work) bool { return !pattern.MatchString(w.name) }) {
 		results := make([][][]figure, len(w.peers))
 		for round := range rounds {
 			for turn := range w.peers {
@@ -120,7 +130,7 @@ func printRow(w work, results [][][]figure) {
 	fmt.Printf("\n%s\n", w.name)
 	reference := map[string]float64{}
 	for i, rounds := range results {
-		fmt.Printf("  %-16s", w.peers[i].name)
+		fmt.Printf("  %-20s", w.peers[i].name)
 		for n, first := range rounds[0] {
 			var values []float64
 			for _, figures := range rounds {

@@ -19,13 +19,16 @@ import (
 	"github.com/faultproxy/faultproxy/internal/service"
 )
 
-// proxy is one way to reach an upstream.
+// proxy is one line of a row: most often, a way to reach an upstream.
 type proxy struct {
 	name string
 	// command starts it. Without one, clients call the upstream itself.
 	command func(b *bench, r *running) []string
 	// scheme, for a proxy with Toxiproxy's API, goes before the upstream's address.
 	scheme *string
+	// Where faultproxy is set beside itself, one of these is what differs.
+	size  int
+	fault string
 }
 
 var (
@@ -108,11 +111,16 @@ func (b *bench) startService(addr string, ready service.Ready, args ...string) (
 }
 
 func (b *bench) startUpstreams() error {
-	b.web, b.bulk = freeAddress(), freeAddress()
+	b.web, b.http2, b.bulk = freeAddress(), freeAddress(), freeAddress()
+	b.write("large", `{"peers":[`+strings.Repeat(`{"name":"beta"},`, 500_000)+`0]}`)
 	config := b.write("nginx.conf", fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; worker_rlimit_nofile 20000;
 events { worker_connections 16000; }
-http { access_log off; keepalive_requests 100000000; server { listen %s backlog=4096; location / { return 200 '{"peers":["beta"]}'; } } }
-`, b.web))
+http { access_log off; keepalive_requests 100000000; server {
+  listen %s backlog=4096; listen %s http2; default_type application/json;
+  location / { return 200 '{"peers":["beta"]}'; }
+  location /large { root .; }
+} }
+`, b.web, b.http2))
 	if _, err := b.startService(b.web, service.Ready{}, "nginx", "-p", b.dir, "-e", "stderr", "-c", config); err != nil {
 		return err
 	}

@@ -10,16 +10,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 )
-
-func casesOf(p *proxy) int {
-	cases, _ := strconv.Atoi(strings.Fields(p.name)[0])
-	return cases
-}
 
 // timeCases runs faultproxy, and divides its time, less what the probes spent in the service, among its cases.
 func (b *bench) timeCases(inService *atomic.Int64, args ...string) ([]figure, error) {
@@ -33,13 +26,17 @@ func (b *bench) timeCases(inService *atomic.Int64, args ...string) ([]figure, er
 	return []figure{{"ms a case", milliseconds(took) / float64(len(report.Cases))}, {"cases", float64(len(report.Cases))}}, nil
 }
 
-// runCost includes the three probes of each case: before, under the fault, and after.
-func runCost(b *bench, p *proxy) ([]figure, error) {
+func replayOf(cases int) string {
 	replay := "links: {api: {stub: {GET /: ok}}}\nprobe: {http: '${api.url}/'}\nhealthy: {status: 200}\ncases:\n"
-	for i := range casesOf(p) {
+	for i := range cases {
 		replay += fmt.Sprintf("  case-%d: {fault: {link: api, status: 503}, expect: {status: 503, calls: {link: api, count: 1}}}\n", i)
 	}
-	return b.timeCases(new(atomic.Int64), "run", b.write("run.yaml", replay))
+	return replay
+}
+
+// runCost includes the three probes of each case: before, under the fault, and after.
+func runCost(b *bench, p *proxy) ([]figure, error) {
+	return b.timeCases(new(atomic.Int64), "run", b.write("run.yaml", replayOf(p.size)))
 }
 
 // sweepCost sweeps a service that makes one call for each 24 cases.
@@ -63,7 +60,7 @@ func sweepCost(b *bench, p *proxy) ([]figure, error) {
 	}
 	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer func(start time.Time) { inService.Add(int64(time.Since(start))) }(time.Now())
-		for i := range casesOf(p) / 24 {
+		for i := range p.size / 24 {
 			if err := get(fmt.Sprintf("%s/%c%c", r.Header.Get("Api"), 'a'+i/7, 'a'+i%7)); err != nil {
 				http.Error(w, err.Error(), http.StatusBadGateway)
 				return
