@@ -46,7 +46,8 @@ type byteCounts struct{ read, written atomic.Int64 }
 
 // sync makes the link act on the faults that are placed on it.
 func (l *link) sync() error {
-	var requests, handshakes, streams []*toxics.Active
+	var handshakes, streams []*toxics.Active
+	requests := make([]*toxics.Active, 0, len(l.placed))
 	down, unreachable := false, false
 	for _, p := range l.placed {
 		switch _, silences := p.active.Effect.(toxics.StreamEffect); p.active.Kind.Level {

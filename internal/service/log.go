@@ -128,6 +128,20 @@ func (l *Log) Since(mark int64) Excerpt {
 	return Excerpt{append([]Piece(nil), l.pieces[first:]...), mark < l.start}
 }
 
+// watchFor returns a function that reports whether text has been printed after a mark. It reads each piece once.
+func (l *Log) watchFor(text string, mark int64) func() bool {
+	seen := "" // its end only, since the text may straddle two pieces
+	return func() bool {
+		for _, piece := range l.Since(mark).Pieces {
+			if strings.Contains(seen, text) {
+				break
+			}
+			seen, mark = seen[max(len(seen)-len(text), 0):]+piece.Text, piece.offset+1
+		}
+		return strings.Contains(seen, text)
+	}
+}
+
 func (l *Log) close() {
 	l.sync()
 	_ = l.input.Close()

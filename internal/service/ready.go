@@ -84,9 +84,10 @@ func (s *Service) await(ctx context.Context, logMark int64) error {
 			return fmt.Errorf("%s: %w", r.HTTP, err)
 		}
 	}
+	logged := s.log.watchFor(r.Log, logMark)
 	return poll(ctx, func() error {
 		switch {
-		case r.Log != "" && logMark != alreadyLogged && !strings.Contains(s.log.Since(logMark).String(), r.Log):
+		case r.Log != "" && logMark != alreadyLogged && !logged():
 			return fmt.Errorf("it never printed %q", r.Log)
 		case r.Run != nil:
 			_, err := s.supervisor.Output(ctx, *r.Run)

@@ -94,3 +94,19 @@ func TestReservedPortsAreDistinct(t *testing.T) {
 		seen[port] = true
 	}
 }
+
+func TestAReadyLineIsFoundAcrossPiecesAndOnlyAfterTheMark(t *testing.T) {
+	log, err := newLog()
+	require.NoError(t, err)
+	defer log.close()
+	log.add([]byte("ready, last time\n"))
+	logged := log.watchFor("ready", log.Mark())
+	for _, piece := range []string{"noise r", "e", "ad"} {
+		log.add([]byte(piece))
+		require.False(t, logged())
+	}
+	log.add([]byte("y\n"))
+	log.add([]byte("more noise"))
+	require.True(t, logged())
+	require.True(t, logged(), "it stays found")
+}
