@@ -1,0 +1,4 @@
+services:
+  tenant:
+    image: tenant
+    environment: {PORT: "80"}

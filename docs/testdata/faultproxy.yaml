@@ -1,0 +1,5 @@
+links:
+  edge: {stub: {GET /: ok}}
+  cp: {stub: {GET /: ok}}
+profiles:
+  peer-hang: [{link: edge, hang: 1ms}]
