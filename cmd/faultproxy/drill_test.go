@@ -24,6 +24,13 @@ import (
 
 const briefly = " --baseline 200ms --settle 200ms --rate 20/s "
 
+// goneReplay is a case for servedTopology.
+const goneReplay = `
+probe: {http: 'GET ${edge.url}/peers'}
+healthy: {contains: beta}
+cases: {gone: {fault: gone, expect: {contains: '410'}}}
+`
+
 // drilled is a finished drill of one case.
 type drilled struct {
 	report.Case
@@ -52,8 +59,10 @@ func dependent(t *testing.T, app http.HandlerFunc, cases string) string {
 	server := httptest.NewServer(app)
 	t.Cleanup(server.Close)
 	return `
+services:
+  store: {run: peers-server, env: {PORT: "${store.port}"}, ready: GET /health}
 links:
-  dep: {stub: {GET /**: {json: [beta]}}}
+  dep: ${store.url}
 probe: {http: "` + server.URL + `/?dep=${dep.url}", timeout: 1m}
 healthy: {status: 200}
 cases:
@@ -64,7 +73,7 @@ const outage = "outage: {fault: {link: dep, status: 503}, expect: {status: 502}}
 
 // ask returns the dependency's status, or 0 if it gave none.
 func ask(dependency string) int {
-	reply, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get(dependency + "/registry/7/peers") //nolint:noctx // the link ends it
+	reply, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get(dependency + "/health") //nolint:noctx // the link ends it
 	if err != nil {
 		return 0
 	}
@@ -133,15 +142,19 @@ func TestDrillKeepsProbingUnderAHang(t *testing.T) {
 }
 
 func TestDrillCountsRetries(t *testing.T) {
-	for fault, want := range map[string]string{"status: 503": "", "reset_peer: true": "", "down: true": "dep unseen"} {
-		t.Run(fault, func(t *testing.T) {
+	for name, c := range map[string]string{
+		"status": outage,
+		"killed": "killed: {steps: [{kill: store}, {probe: true, expect: {status: 502}}]}",
+		"down":   strings.Replace(outage, "status: 503", "down: true", 1),
+	} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			got := drillFile(t, 0, dependent(t, trying(3), strings.Replace(outage, "status: 503", fault, 1)), "--for 2s --rate 10/s --baseline 1s --settle 1s")
+			got := drillFile(t, 0, dependent(t, trying(3), c), "--for 2s --rate 10/s --baseline 1s --settle 1s")
 			assert.InDelta(t, 1, got.Drill.Phases[0].Calls["dep"], .5)
-			if want == "" {
+			if name != "down" {
 				assert.InDelta(t, 3, got.Drill.Phases[1].Calls["dep"], .5)
 			} else {
-				assert.Contains(t, got.terminal, want)
+				assert.Contains(t, got.terminal, "dep unseen")
 			}
 		})
 	}
@@ -199,6 +212,13 @@ func TestDrillAbortsEarly(t *testing.T) {
 	}
 }
 
+func TestDrillAbortsWhenAServiceDies(t *testing.T) {
+	t.Parallel()
+	got := drillFile(t, 1, strings.Replace(servedTopology, "env: {", "env: {BUG: crash, ", 1)+goneReplay, briefly+"--for 1h")
+	assert.Equal(t, "a service died", got.Drill.Aborted)
+	assert.Contains(t, got.terminal, "service app died")
+}
+
 func TestDrillSaysWhatItLeavesOut(t *testing.T) {
 	d := newDesk(t)
 	d.write("r.yaml", `
@@ -238,7 +258,7 @@ func TestADrillsFaultsAlwaysEnd(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := newDesk(t)
-			d.write("r.yaml", "probe: {http: 'GET ${edge.url}/peers'}\nhealthy: {contains: beta}\ncases: {gone: {fault: gone, expect: {contains: '410'}}}")
+			d.write("r.yaml", goneReplay)
 			drill := d.start("drill r.yaml --server " + d.url + briefly + c.flags)
 			if c.signal != nil {
 				require.Eventually(t, func() bool { return d.lookUp("") == http.StatusGone }, 30*time.Second, 20*time.Millisecond)

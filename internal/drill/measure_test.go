@@ -28,7 +28,7 @@ func TestTimeToClear(t *testing.T) {
 		"-+++":    0,
 		"--++":    600 * time.Millisecond,
 		"--+-++":  2600 * time.Millisecond, // a relapse counts
-		"-H+++++": 4500 * time.Millisecond, // as does a user who is still waiting
+		"+H+++++": 4500 * time.Millisecond, // as does a user who is still waiting
 	} {
 		assert.Equal(t, want, timeToClear(probed(outcomes), cleared), outcomes)
 	}

@@ -128,7 +128,10 @@ func (r *round) fault(ctx context.Context) error {
 			ready = true
 		default:
 		}
-		r.aborted = r.abortReason(p, onset)
+		// Until the fault is in place, its steps may be acting on the services.
+		if r.aborted = r.abortReason(p, onset); ready && r.copy.Died() != nil {
+			r.aborted = "a service died"
+		}
 		return problems != nil || r.aborted != "" || ready && p.now-onset >= r.Hold
 	})
 	if cancel(); !ready {
@@ -140,8 +143,6 @@ func (r *round) fault(ctx context.Context) error {
 
 func (r *round) abortReason(p progress, onset time.Duration) string {
 	switch link, calls := r.calls.most(r.probes.began.Add(onset), p.sinceOnset); {
-	case r.copy.Died() != nil:
-		return "a service died"
 	case p.waiting >= MostWaiting:
 		return tooManyWaiting
 	case r.AbortFailures != nil && p.failed > *r.AbortFailures:

@@ -12,7 +12,7 @@ import (
 
 // The layout of a drill's plot, in the units of its viewBox.
 const (
-	plotLeft, plotRight       = 70.0, 985.0
+	plotLeft, plotRight       = 84.0, 985.0
 	plotTop                   = 24.0
 	outcomesTop, outcomesFoot = 62.0, 152.0
 	latencyTop, latencyFoot   = 186.0, 326.0

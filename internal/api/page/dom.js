@@ -40,7 +40,7 @@ function setOptions(select, values, labelOf = value => value) {
 const count = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? '' : 's'}`;
 
 function took(seconds) {
-  if (seconds >= 1) return seconds.toFixed(seconds < 10 ? 2 : 0) + 's';
+  if (seconds >= 0.9995) return seconds.toFixed(seconds < 10 ? 2 : 0) + 's';
   return (seconds * 1000).toFixed(seconds < 0.01 ? 1 : 0) + 'ms';
 }
 
