@@ -166,6 +166,12 @@ func TestPostgresTLS(t *testing.T) {
 	require.NoError(t, os.WriteFile(ca, []byte(certs.Stranger().PEM()), 0o600))
 	verified := "upstream_tls: {ca: '" + ca + "'}"
 
+	t.Run("require verifies the upstream", func(t *testing.T) {
+		r := newDBRig(t, secure)
+		_, err := pgx.Connect(r.ctx, r.linked)
+		require.Error(t, err)
+		require.Contains(t, r.ended(0).Note, "the upstream's certificate")
+	})
 	for name, c := range map[string]struct {
 		upstream, settings, query, serverSees string
 		refused                               map[string]string // the error for each other query

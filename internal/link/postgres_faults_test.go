@@ -34,7 +34,7 @@ func TestPostgresFaults(t *testing.T) {
 			r, conn, direct := start(t)
 			r.inject(`match: {sql: 'values \(2\)'}, pg_error: 40P01`)
 			r.exec(conn, "BEGIN", "INSERT INTO t VALUES (1)", "SAVEPOINT s")
-			require.Equal(t, "deadlock detected", requireSQLState(t, "40P01", send(r, conn, "INSERT INTO t VALUES (2)")).Message)
+			require.Equal(t, "deadlock detected", requireSQLState(t, "40P01", send(r, conn, "INSERT INTO t VALUES (2)")))
 			require.Equal(t, byte('E'), conn.PgConn().TxStatus())
 			require.Equal(t, "idle in transaction (aborted)", r.value(direct, stateOf(conn)))
 			requireSQLState(t, "25P02", send(r, conn, "SELECT 1"))

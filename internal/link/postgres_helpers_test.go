@@ -112,10 +112,10 @@ func (r *dbRig) simple(conn *pgx.Conn, sql string) error {
 
 var pgProtocols = map[string]func(*dbRig, *pgx.Conn, string) error{"simple": (*dbRig).simple, "extended": (*dbRig).extended}
 
-func requireSQLState(t *testing.T, want string, err error) *pgconn.PgError {
+func requireSQLState(t *testing.T, want string, err error) (message string) {
 	t.Helper()
 	var failure *pgconn.PgError
 	require.ErrorAs(t, err, &failure)
 	require.Equal(t, want, failure.Code)
-	return failure
+	return failure.Message
 }
