@@ -17,7 +17,7 @@ import (
 func expectConnectToStall(t *testing.T, addr string) {
 	t.Helper()
 	_, err := net.DialTimeout("tcp", addr, 100*time.Millisecond)
-	require.True(t, err != nil && err.(net.Error).Timeout(), "connect() gave %v", err)
+	require.ErrorContains(t, err, "i/o timeout")
 }
 
 func TestUnreachableStallsConnectUntilItIsCleared(t *testing.T) {
