@@ -82,9 +82,12 @@ func TestPostgresFaults(t *testing.T) {
 
 		t.Run("drop_reply outside a transaction waits for the commit, "+protocol, func(t *testing.T) {
 			r, conn, direct := start(t)
+			// The notice sends the statement's reply ahead of a slow commit.
+			r.exec(direct, "CREATE OR REPLACE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE NOTICE 'now'; PERFORM pg_sleep(0.3); RETURN NULL; END $$",
+				"CREATE CONSTRAINT TRIGGER slow AFTER INSERT ON t INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION slow()")
 			r.inject("drop_reply: true")
-			require.ErrorContains(t, send(r, conn, "INSERT INTO t SELECT generate_series(1, 5000) RETURNING repeat('x', 100)"), "EOF")
-			require.Equal(t, "5000", r.value(direct, "SELECT count(*) FROM t"))
+			require.ErrorContains(t, send(r, conn, "INSERT INTO t VALUES (1)"), "EOF")
+			require.Equal(t, "1", r.value(direct, rows))
 		})
 	}
 

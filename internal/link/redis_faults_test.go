@@ -25,9 +25,9 @@ func TestRedisFaults(t *testing.T) {
 		end                  func(*peer)
 		outcome, counted     string
 	}{
-		{"delay: 1h", ":1\r\n", ":1\r\n:2\r\n", nil, "OK", "1"},
-		{"duplicate: true", ":1\r\n:1\r\n:2\r\n", "", nil, "OK", "2"},
-		{"redis_error: ERR no", ":1\r\n-ERR no\r\n:2\r\n", "", nil, "ERR", ""},
+		{"delay: 1h", ":1\r\n", ":1\r\n:11\r\n", nil, "OK", "1"},
+		{"duplicate: true", ":1\r\n:1\r\n:11\r\n", "", nil, "OK", "2"},
+		{"redis_error: ERR no", ":1\r\n-ERR no\r\n:11\r\n", "", nil, "ERR", ""},
 		{"hang: 1h", ":1\r\n", "", (*peer).expectFIN, "closed by the link", ""},
 		{"reset: true", ":1\r\n", "", (*peer).expectRST, "reset by the link", ""},
 		{"drop_reply: true", ":1\r\n", "", (*peer).expectFIN, "closed by the link", "1"},
@@ -36,7 +36,7 @@ func TestRedisFaults(t *testing.T) {
 			r := newDBRig(t, server)
 			direct, client := r.redis(r.direct, 3), dialPeer(t, r.addr)
 			id := r.inject("match: {command: incr, key: 'b*'}, " + c.fault)
-			client.send("INCR a\r\n*2\r\n$4\r\nincr\r\n$2\r\nb1\r\nINCR a\r\n")
+			client.send("INCR a\r\n*2\r\n$4\r\nincr\r\n$2\r\nb1\r\nINCRBY a 10\r\n")
 			client.expect(c.before)
 			r.awaitHit(id)
 			r.clear(id)
@@ -115,7 +115,7 @@ func TestRedisFaults(t *testing.T) {
 		commands := []string{
 			"SET k v", "SET k v", "GET k", "INCR n", "LRANGE l 0 -1", "PING", "", "MULTI\nINCR n\nEXEC", "MULTI\nSET k v\nINCR n\nEXEC", "MULTI\nDISCARD",
 			"SUBSCRIBE c1 c2", "SUBSCRIBE", "PSUBSCRIBE c*", "SSUBSCRIBE c1", "UNSUBSCRIBE", "UNSUBSCRIBE c1", "PUNSUBSCRIBE", "SUNSUBSCRIBE", "PUBLISH c1 hello",
-			"RESET\nAUTH USER x",
+			"RESET\nAUTH USER x", "UNSUBSCRIBE c1 c2\nSET k v", "SUBSCRIBE c1 c2\nUNSUBSCRIBE\nUNSUBSCRIBE c1\nSET k v",
 		}
 		for seed := range uint64(200) {
 			random, script := rand.New(rand.NewPCG(seed, 0)), ""
