@@ -58,10 +58,13 @@ func (c *Config) endsTLS() bool {
 // Protocol is what clients speak to the link.
 func (c *Config) Protocol() toxics.Protocol {
 	plain := cmp.Or(c.Upstream.Protocol, toxics.HTTP1) // a stub has no upstream
-	if c.endsTLS() {
-		return plain.OverTLS()
+	switch {
+	case !c.endsTLS():
+		return plain
+	case plain == toxics.HTTP1 && !c.callsTLS():
+		return toxics.HTTP1OverTLS
 	}
-	return plain
+	return plain.OverTLS()
 }
 
 // URL is the upstream's URL with addr in place of its address, and TLS as the link has it.
@@ -80,7 +83,7 @@ func (c *Config) URL(addr string) string {
 			u.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20") // libpq takes a plus as it stands
 		}
 	} else if differs || u.Scheme == "" {
-		u.Scheme = string(c.Protocol())
+		u.Scheme = strings.Replace(string(c.Protocol()), "+tls", "s", 1)
 	}
 	return u.String()
 }

@@ -43,7 +43,7 @@ func (l *listener) serve(accept func(*net.TCPConn)) error {
 		return err
 	}
 	if l.plugs != nil {
-		accept = l.unplug(accept)
+		l.drain(l.unplug(), accept)
 		l.setBacklog(fullBacklog)
 	}
 	_ = l.tcp.SetDeadline(time.Time{})
@@ -83,21 +83,31 @@ func (l *listener) choke() error {
 	return nil
 }
 
-// unplug closes the plugs, and returns an accept that lets go of their other ends.
-func (l *listener) unplug(accept func(*net.TCPConn)) func(*net.TCPConn) {
+// unplug closes the plugs, and returns their addresses.
+func (l *listener) unplug() map[string]bool {
 	own := map[string]bool{}
 	for _, plug := range l.plugs {
 		own[plug.LocalAddr().String()] = true
 		_ = plug.Close()
 	}
 	l.plugs = nil
-	return func(client *net.TCPConn) {
-		if len(own) > 0 && own[client.RemoteAddr().String()] {
-			delete(own, client.RemoteAddr().String())
-			_ = client.Close()
+	return own
+}
+
+// drain takes the plugs' other ends out of the backlog now, so that the next choke finds it empty.
+func (l *listener) drain(own map[string]bool, accept func(*net.TCPConn)) {
+	for len(own) > 0 {
+		_ = l.tcp.SetDeadline(time.Now().Add(time.Second))
+		client, err := l.tcp.AcceptTCP()
+		if err != nil {
 			return
 		}
-		accept(client)
+		if from := client.RemoteAddr().String(); own[from] {
+			delete(own, from)
+			_ = client.Close()
+		} else {
+			accept(client)
+		}
 	}
 }
 
@@ -131,7 +141,7 @@ func (l *listener) suspend() {
 // pause has the kernel refuse connections.
 func (l *listener) pause() {
 	l.suspend()
-	if l.unplug(nil); !l.paused {
+	if l.unplug(); !l.paused {
 		l.stopListening()
 		l.paused = true
 	}

@@ -48,3 +48,13 @@ func TestDownOutranksUnreachable(t *testing.T) {
 	r.clear(unreachable)
 	roundTrip(r.connect())
 }
+
+func TestUnreachableInQuickSuccession(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, toxics.TCP)
+	for range 20 {
+		r.clear(r.inject("unreachable: true"))
+	}
+	roundTrip(r.connect())
+	assert.EqualValues(t, 1, r.status().Connections)
+}

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -80,7 +81,7 @@ func (s *Service) await(ctx context.Context, logMark int64) error {
 		if r.NeedsPort() {
 			url = "http://" + s.spec.Addr + url
 		}
-		if err := awaitHTTP(ctx, strings.ToUpper(cmp.Or(request[1], http.MethodGet)), url); err != nil {
+		if err := s.awaitHTTP(ctx, strings.ToUpper(cmp.Or(request[1], http.MethodGet)), url); err != nil {
 			return fmt.Errorf("%s: %w", r.HTTP, err)
 		}
 	}
@@ -99,10 +100,14 @@ func (s *Service) await(ctx context.Context, logMark int64) error {
 	})
 }
 
-func awaitHTTP(ctx context.Context, method, url string) error {
+func (s *Service) awaitHTTP(ctx context.Context, method, url string) error {
+	trust := new(tls.Config)
+	if s.spec.Roots != nil {
+		trust.RootCAs = s.spec.Roots()
+	}
 	last := errors.New("no answer")
 	client := retryablehttp.Client{
-		HTTPClient: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}},
+		HTTPClient: &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: trust}},
 		RetryMax:   1 << 30,
 		Backoff:    func(_, _ time.Duration, attempt int, _ *http.Response) time.Duration { return pollPause(attempt) },
 		CheckRetry: func(ctx context.Context, reply *http.Response, err error) (bool, error) {

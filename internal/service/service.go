@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"time"
@@ -14,6 +15,7 @@ type Spec struct {
 	Command Command
 	Addr    string // empty if it has no port
 	Ready   Ready
+	Roots   func() *x509.CertPool // what a ready check over TLS trusts; nil is the system's CAs
 }
 
 // instance is one life of a service, from its start to its end.

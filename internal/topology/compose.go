@@ -81,7 +81,7 @@ func (c *Copy) resolveInside() (overrides map[string]service.Override, err error
 		if spec.BuildArgs != nil {
 			override.Build = &service.BuildOverride{Args: spec.BuildArgs}
 		}
-		overrides[name], c.specs[name], c.containers[name] = override, service.Spec{Name: name, Ready: spec.Ready}, spec
+		overrides[name], c.specs[name], c.containers[name] = override, service.Spec{Name: name, Ready: spec.Ready, Roots: c.Roots}, spec
 	}
 	return overrides, nil
 }

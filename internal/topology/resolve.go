@@ -86,7 +86,7 @@ func (c *Copy) resolveService(name string) error {
 	if spec.Ready.Run != nil {
 		spec.Ready.Run.Env = spec.Run.Env
 	}
-	c.specs[name] = service.Spec{Name: name, Command: spec.Run, Ready: spec.Ready}
+	c.specs[name] = service.Spec{Name: name, Command: spec.Run, Ready: spec.Ready, Roots: c.Roots}
 	return nil
 }
 

@@ -47,11 +47,15 @@ const (
 	Redis    Protocol = "redis"
 )
 
-const https Protocol = "https" // HTTP/1 or HTTP/2, as the handshake decides
+// The forms of HTTP over TLS.
+const (
+	https        Protocol = "https"    // HTTP/1 or HTTP/2, as the handshake decides
+	HTTP1OverTLS Protocol = "http+tls" // in front of an upstream that speaks only HTTP/1
+)
 
 var (
 	overTLS = map[Protocol]Protocol{TCP: "tls", HTTP1: https, HTTP2: https, Postgres: "postgres+tls", Redis: "rediss"}
-	inside  = map[Protocol]Protocol{"tls": TCP, https: HTTP1, "postgres+tls": Postgres, "rediss": Redis}
+	inside  = map[Protocol]Protocol{"tls": TCP, https: HTTP1, HTTP1OverTLS: HTTP1, "postgres+tls": Postgres, "rediss": Redis}
 )
 
 // Protocols lists them all, with TLS and without.
