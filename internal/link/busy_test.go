@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A connection that has been busy is read in another way. It must lose no ending, fault or count.
 func TestABusyConnectionMissesNothing(t *testing.T) {
 	const trips = 40
 	for name, then := range map[string]func(t *testing.T, r *rig, client, server *peer){

@@ -50,15 +50,8 @@ func (c *chain) write(data []byte) error { return c.pass(nil, data, unended) }
 // end closes the direction behind the data written so far.
 func (c *chain) end(how ending) { _ = c.pass(nil, nil, how) }
 
-// copyFrom relays a socket to dst, which is the chain's sink, until it ends.
-func (c *chain) copyFrom(src, dst *socket) {
-	src.wire.offerTo(func(data []byte) (taken int) {
-		if !c.conn.behind.Load() && !c.staged.Load() {
-			taken, _ = dst.writeWire(data, false) // the write of the rest meets an error again
-			src.countRead(taken)
-		}
-		return taken
-	})
+// copyFrom relays a socket until it ends.
+func (c *chain) copyFrom(src *socket) {
 	if readErr, writeErr := copyAll(c.write, src); writeErr == nil {
 		c.endAs(src, readErr)
 	}

@@ -127,8 +127,8 @@ func (c *conn) relay(upstream *socket) {
 func relayTCP(c *conn, upstream *socket) {
 	c.up.setSink(outlet{c, upstream})
 	// Dialling has grown this goroutine's stack, which an idle connection should not keep.
-	c.spawn(func() { c.down.copyFrom(upstream, &c.client) })
-	c.spawn(func() { c.up.copyFrom(&c.client, upstream) })
+	c.spawn(func() { c.down.copyFrom(upstream) })
+	c.spawn(func() { c.up.copyFrom(&c.client) })
 }
 
 // spawn runs task on a goroutine that the link waits for.
@@ -272,7 +272,7 @@ func (c *conn) end(how ending, cause journal.End) {
 		case how == cut && s == &c.client:
 			_ = s.CloseWrite()
 			s.hurried.Store(false)
-			s.wire.interrupt()
+			_ = s.SetDeadline(past)
 		default:
 			_ = s.Close()
 		}

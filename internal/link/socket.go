@@ -70,7 +70,7 @@ func (s *socket) Write(p []byte) (int, error) {
 	if s.tls != nil {
 		return s.tls.Write(p)
 	}
-	return s.writeWire(p, true)
+	return s.writeWire(p)
 }
 
 func (s *socket) readWire(p []byte) (int, error) {
@@ -89,8 +89,7 @@ func (s *socket) countWritten(n int) {
 	s.counts.written.Add(int64(n))
 }
 
-// writeWire without wait writes only what fits at once.
-func (s *socket) writeWire(p []byte, wait bool) (int, error) {
+func (s *socket) writeWire(p []byte) (int, error) {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	s.writing.Store(true)
@@ -98,7 +97,7 @@ func (s *socket) writeWire(p []byte, wait bool) (int, error) {
 	if s.hurried.Load() {
 		_ = s.SetWriteDeadline(time.Now().Add(patience))
 	}
-	n, err := s.wire.write(p, wait)
+	n, err := s.wire.write(p)
 	s.countWritten(n)
 	if err != nil && errors.Is(err, syscall.ECONNRESET) {
 		s.wasReset.Store(true)

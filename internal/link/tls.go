@@ -166,7 +166,7 @@ func (c *conn) handshake(upstream *socket) error {
 type beneathTLS struct{ *socket }
 
 func (b beneathTLS) Read(p []byte) (int, error)  { return b.readWire(p) }
-func (b beneathTLS) Write(p []byte) (int, error) { return b.writeWire(p, true) }
+func (b beneathTLS) Write(p []byte) (int, error) { return b.writeWire(p) }
 
 // relayDecrypted relays bytes on a link with TLS on either side.
 func relayDecrypted(c *conn, upstream *socket) {

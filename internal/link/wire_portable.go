@@ -18,7 +18,5 @@ var connectEarly func(network, address string, raw syscall.RawConn) error
 func (w *wire) open(tcp *net.TCPConn)                { w.tcp = tcp }
 func (w *wire) read(p []byte) (int, error)           { return w.tcp.Read(p) }
 func (w *wire) readPooled() (*buffer, []byte, error) { return w.quiet.read(w.tcp) }
-func (w *wire) write(p []byte, _ bool) (int, error)  { return w.tcp.Write(p) }
+func (w *wire) write(p []byte) (int, error)          { return w.tcp.Write(p) }
 func (w *wire) closeWrite()                          { _ = w.tcp.CloseWrite() }
-func (w *wire) interrupt()                           { _ = w.tcp.SetDeadline(past) }
-func (*wire) offerTo(func([]byte) int)               {}
