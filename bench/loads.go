@@ -27,7 +27,7 @@ func peers() []work {
 		{"5,000 idle connections, and a toxic added and removed", both, idle},
 		{"A 10 ms latency toxic, saturated (wrk, 1,000)", both, load(latency(10), "-c1000")},
 		{"A 100 ms latency toxic, lateness (1,000 connections)", both, lateness(1000, 100, 20)},
-		{"A 50 ms delay, lateness (1 connection)", []*proxy{toxiproxy, httpLink}, lateness(1, 50, 100)},
+		{"A 50 ms delay, lateness (1 connection)", []*proxy{toxiproxy, httpLink, direct}, lateness(1, 50, 100)},
 		{"The runner: run", sizes("cases", 100, 1000), runCost},
 		{"The runner: sweep", sizes("cases", 100, 1000), sweepCost},
 	}
@@ -166,12 +166,13 @@ func idle(b *bench, p *proxy) ([]figure, error) {
 }
 
 // lateness is a request's whole time less the time that was asked for, so it includes the trip itself.
+// Direct shows that trip: there the client waits before it asks.
 func lateness(connections, ms, requests int) func(*bench, *proxy) ([]figure, error) {
 	return func(b *bench, p *proxy) ([]figure, error) {
 		return b.with(p, b.web, func(r *running) ([]figure, error) {
 			clients, closeAll, err := connect(r.addr, connections)
 			defer closeAll()
-			if err == nil {
+			if err == nil && p != direct {
 				err = latency(ms)(p, r)
 			}
 			if err != nil {
@@ -183,8 +184,13 @@ func lateness(connections, ms, requests int) func(*bench, *proxy) ([]figure, err
 					time.Sleep(time.Duration(ms*i) * time.Millisecond / time.Duration(connections))
 					for n := 0; n < requests && err == nil; n++ {
 						var took float64
+						asked := ms
+						if p == direct {
+							time.Sleep(time.Duration(ms) * time.Millisecond)
+							asked = 0
+						}
 						took, err = c.roundTrip()
-						late[i*requests+n] = took - float64(ms)
+						late[i*requests+n] = took - float64(asked)
 					}
 					return err
 				})

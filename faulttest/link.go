@@ -171,7 +171,7 @@ func (v view) inject(t testing.TB, faults []toxics.Fault) *Injection {
 
 func (v view) judge(t testing.TB, injection *replay.Injection, window *replay.Window, faults []toxics.Fault) {
 	t.Helper()
-	wire, err := window.Wire()
+	unparsed, err := window.Unparsed()
 	if err != nil {
 		t.Error(err)
 		return
@@ -181,7 +181,12 @@ func (v view) judge(t testing.TB, injection *replay.Injection, window *replay.Wi
 	for _, f := range faults {
 		links = append(links, f.Link)
 	}
-	for _, problem := range injection.Judge(wire, links) {
+	for _, problem := range injection.Judge(unparsed, links) {
+		wire, err := window.Wire() // only now, since it takes time for each entry
+		if err != nil {
+			t.Error(err)
+			continue
+		}
 		lines := []string{problem.Got}
 		for _, e := range wire.Entries[:min(len(wire.Entries), 20)] {
 			lines = append(lines, e.String())

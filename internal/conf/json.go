@@ -3,61 +3,81 @@ package conf
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"io"
 	"math/big"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
-var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d{1,4})?$`)
+var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$`)
 
 // ParseJSON reads one JSON value, keeping the order of keys and the digits of numbers.
 func ParseJSON(data []byte) (*Node, error) {
-	// Unmarshal words the errors, and bounds the depth that readJSON recurses to.
-	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
-		return nil, err
+	if !json.Valid(data) { // it also bounds the depth that value recurses to
+		return nil, json.Unmarshal(data, new(json.RawMessage))
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	return readJSON(decoder)
+	text := validJSON(data)
+	return text.value(), nil
 }
 
-func readJSON(decoder *json.Decoder) (*Node, error) {
-	token, err := decoder.Token()
-	if err != nil {
-		return nil, err
-	}
-	switch t := token.(type) {
-	case string:
-		return String(t), nil
-	case json.Number:
-		return &Node{Kind: Scalar, Text: t.String(), Plain: true}, nil
-	case bool:
-		return &Node{Kind: Scalar, Text: strconv.FormatBool(t), Plain: true}, nil
-	case nil:
-		return &Node{}, nil
-	}
-	n := &Node{Kind: List}
-	for decoder.More() {
-		item, err := readJSON(decoder)
-		if err != nil {
-			return nil, err
+// validJSON is what is left to read of a document. It is walked here because
+// json.Decoder, the one reader that keeps the order of keys, takes a microsecond for each token.
+type validJSON string
+
+// next skips to the next value or closing bracket.
+func (j *validJSON) next() byte {
+	*j = validJSON(strings.TrimLeft(string(*j), " \t\r\n,:"))
+	return (*j)[0]
+}
+
+func (j *validJSON) take(n int) (taken string) {
+	taken, *j = string((*j)[:n]), (*j)[n:]
+	return taken
+}
+
+func (j *validJSON) value() *Node {
+	switch j.next() {
+	case '"':
+		return String(j.quoted())
+	case '[':
+		n := &Node{Kind: List}
+		for j.take(1); j.next() != ']'; {
+			n.Items = append(n.Items, j.value())
 		}
-		n.Items = append(n.Items, item)
-	}
-	if token == json.Delim('{') {
-		for pair := range slices.Chunk(n.Items, 2) {
-			n.Pairs = append(n.Pairs, Pair{pair[0], pair[1]})
+		j.take(1)
+		return n
+	case '{':
+		n := &Node{Kind: Map}
+		for j.take(1); j.next() != '}'; {
+			n.Pairs = append(n.Pairs, Pair{j.value(), j.value()})
 		}
-		n.Kind, n.Items = Map, nil
+		j.take(1)
+		return n
 	}
-	if _, err := decoder.Token(); err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+	if word := j.take(len(*j) - len(strings.TrimLeft(string(*j), "0123456789+-.Eaeflnrstu"))); word != "null" {
+		return &Node{Kind: Scalar, Text: word, Plain: true}
 	}
-	return n, nil
+	return &Node{}
+}
+
+func (j *validJSON) quoted() string {
+	end := 1
+	for ; (*j)[end] != '"'; end++ {
+		if (*j)[end] == '\\' {
+			end++
+		}
+	}
+	quoted := j.take(end + 1)
+	if text := quoted[1:end]; needsNoEscape(text) {
+		return text
+	}
+	var text string
+	_ = json.Unmarshal([]byte(quoted), &text) // it is valid
+	return text
+}
+
+func needsNoEscape(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' })
 }
 
 // JSONType names the type that n has in JSON.
@@ -74,9 +94,9 @@ func (n *Node) JSONType() string {
 	return "string"
 }
 
-// Number returns n's exact value, or nil if it is not a number.
-func (n *Node) Number() *big.Rat {
-	if n.JSONType() != "number" {
+// exact returns a number's value, or nil if its exponent is too large to work with.
+func (n *Node) exact() *big.Rat {
+	if _, exponent, _ := strings.Cut(strings.ToLower(n.Text), "e"); len(exponent) > 5 {
 		return nil
 	}
 	value, _ := new(big.Rat).SetString(n.Text)
@@ -112,6 +132,9 @@ func (n *Node) appendJSON(b []byte) []byte {
 }
 
 func appendQuoted(b []byte, text string) []byte {
+	if needsNoEscape(text) {
+		return append(append(append(b, '"'), text...), '"')
+	}
 	out := bytes.NewBuffer(b)
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
@@ -138,7 +161,8 @@ func (n *Node) Equal(other *Node) bool {
 	}
 	switch n.JSONType() {
 	case "number":
-		return n.Number().Cmp(other.Number()) == 0
+		a, b := n.exact(), other.exact()
+		return n.Text == other.Text || a != nil && b != nil && a.Cmp(b) == 0
 	case "string":
 		return n.Text == other.Text
 	case "array":

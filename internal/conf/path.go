@@ -56,27 +56,69 @@ func (p Path) Parent() (parent Path, name string, ok bool) {
 
 // Select returns the values of doc that the path picks.
 func (p Path) Select(doc *Node) []*Node {
-	decoder := json.NewDecoder(strings.NewReader(doc.JSON()))
-	decoder.UseNumber()
-	var value any
-	if decoder.Decode(&value) != nil {
+	var steps []spec.NormalSelector
+	if p.Singular() { // it needs no copy of the document
+		for _, segment := range p.query.Query().Segments() {
+			steps = append(steps, segment.Selectors()[0].(spec.NormalSelector))
+		}
+		if found := follow(doc, steps); found != nil {
+			return []*Node{found}
+		}
 		return nil
 	}
-	located := p.query.SelectLocated(value)
+	located := p.query.SelectLocated(doc.decoded())
 	located.Sort()
 	found := make([]*Node, len(located))
 	for i, match := range located {
-		found[i] = doc
-		for _, step := range match.Path {
-			switch s := step.(type) {
-			case spec.Index:
-				found[i] = found[i].Items[s]
-			case spec.Name:
-				found[i] = lastValue(found[i], string(s))
+		found[i] = follow(doc, match.Path)
+	}
+	return found
+}
+
+// follow returns nil if a step leads nowhere.
+func follow(n *Node, steps []spec.NormalSelector) *Node {
+	for _, step := range steps {
+		switch s := step.(type) {
+		case spec.Index:
+			if s < 0 {
+				s += spec.Index(len(n.Items))
+			}
+			if s < 0 || int(s) >= len(n.Items) {
+				return nil
+			}
+			n = n.Items[s]
+		case spec.Name:
+			if n = lastValue(n, string(s)); n == nil {
+				return nil
 			}
 		}
 	}
-	return found
+	return n
+}
+
+// decoded is n as encoding/json would give it, which is what the JSONPath library reads.
+func (n *Node) decoded() any {
+	switch n.JSONType() {
+	case "boolean":
+		return strings.EqualFold(n.Text, "true")
+	case "number":
+		return json.Number(n.Text)
+	case "string":
+		return n.Text
+	case "array":
+		items := make([]any, len(n.Items))
+		for i, item := range n.Items {
+			items[i] = item.decoded()
+		}
+		return items
+	case "object":
+		members := make(map[string]any, len(n.Pairs))
+		for _, p := range n.Pairs {
+			members[p.Key.Text] = p.Value.decoded()
+		}
+		return members
+	}
+	return nil
 }
 
 // lastValue reads a repeated key as JSON decoders do.

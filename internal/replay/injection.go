@@ -114,11 +114,11 @@ func (in *Injection) Report(crossed []string) []report.Fault {
 }
 
 // Judge makes a case invalid if a fault did not do what the case relied on.
-func (in *Injection) Judge(wire *Wire, crossed []string) (problems []report.Problem) {
+func (in *Injection) Judge(unparsed, crossed []string) (problems []report.Problem) {
 	for i, outcome := range in.Report(crossed) {
 		switch f := in.faults[i]; {
-		case f.Kind.Level.OnRequests() && slices.Contains(wire.Unparsed, f.Link):
-			problems = append(problems, invalid(f.Pos, "%s could not see every request: %s", f.Kind.Name, (&Wire{Unparsed: wire.Unparsed}).Blind(f.Link)))
+		case f.Kind.Level.OnRequests() && slices.Contains(unparsed, f.Link):
+			problems = append(problems, invalid(f.Pos, "%s could not see every request: %s", f.Kind.Name, (&Wire{Unparsed: unparsed}).Blind(f.Link)))
 		case outcome.Fired || f.Optional:
 		case f.Kind.Level == toxics.Listener:
 			problems = append(problems, invalid(f.Pos, "%s never fired: nothing shows that link %s is used when it is up", f, f.Link))

@@ -288,7 +288,7 @@ func (s *script) record(ctx context.Context, result *report.Case, usedWhenHealth
 		// These come first, since they explain whatever else went wrong.
 		others := result.Problems
 		result.Problems = nil
-		result.Add(append(s.faults.Judge(wire, crossed), others...)...)
+		result.Add(append(s.faults.Judge(wire.Unparsed, crossed), others...)...)
 	}
 	return nil
 }

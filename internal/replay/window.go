@@ -81,8 +81,13 @@ func (w *Window) Wire() (*Wire, error) {
 		return nil, err
 	}
 	journal.MarkUncommitted(page.Entries)
-	unparsed, err := w.linksWhere(func(before, now link.Status) bool { return now.Unparsed > before.Unparsed })
+	unparsed, err := w.Unparsed()
 	return &Wire{Page: page, Unparsed: unparsed}, err
+}
+
+// Unparsed lists the links that carried bytes which no request fault could see.
+func (w *Window) Unparsed() ([]string, error) {
+	return w.linksWhere(func(before, now link.Status) bool { return now.Unparsed > before.Unparsed })
 }
 
 // Settle gives requests that are still open a moment to end by themselves,
