@@ -127,6 +127,9 @@ func TestCommands(t *testing.T) {
 			for _, line := range lines {
 				term.enter(line)
 			}
+			if strings.Contains(example, "FAULTPROXY_TOKEN=") {
+				term.enter("faultproxy serve") // the sections that follow use none
+			}
 		}
 	}, "sh", "console")
 }

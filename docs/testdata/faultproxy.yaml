@@ -2,4 +2,4 @@ links:
   edge: {stub: {GET /: ok}}
   cp: {stub: {GET /: ok}}
 profiles:
-  peer-hang: [{link: edge, hang: 1ms}]
+  peer-hang: [{link: edge, status: 503}]
