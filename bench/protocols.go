@@ -3,6 +3,7 @@
 package main
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -33,6 +34,7 @@ func protocols() []work {
 		{"Postgres, 10,000 rows", []*proxy{toxiproxy, direct, linkOf("postgres")}, postgresLoad("SELECT generate_series(1, 10000)")},
 		{"HTTP/2, small (32 streams)", []*proxy{toxiproxy, direct, linkOf("h2c")}, http2Load("/")},
 		{"HTTP/2, 8 MB", []*proxy{toxiproxy, direct, linkOf("h2c")}, http2Load("/large")},
+		{"TLS, ended by the link (8 clients)", []*proxy{{name: "no TLS"}, overTLS}, tlsLoad},
 		{"Each kind, set to cost no time of its own", kinds(), kindLoad},
 	}
 }
@@ -130,14 +132,36 @@ func kinds() []*proxy {
 }
 
 func kindLoad(b *bench, p *proxy) ([]figure, error) {
-	return b.with(httpLink, b.web, func(r *running) (figures []figure, err error) {
+	return b.with(httpLink, b.web, func(r *running) ([]figure, error) {
 		if p.fault != "" {
-			_, err = r.call(http.MethodPost, "/v1/faults", fmt.Sprintf(`{"link": "p", %s}`, p.fault))
+			if _, err := r.call(http.MethodPost, "/v1/faults", fmt.Sprintf(`{"link": "p", %s}`, p.fault)); err != nil {
+				return nil, err
+			}
 		}
-		for _, reply := range [][2]string{{"small", "/"}, {"of 8 MB", "/large"}} {
-			rate, fetchErr := fetch(&http.Transport{MaxIdleConnsPerHost: 8}, "http://"+r.addr+reply[1], 8, b.length/3)
-			figures, err = append(figures, figure{reply[0] + " a second", rate}), errors.Join(err, fetchErr)
-		}
-		return figures, err
+		return b.smallAndLarge("http://" + r.addr)
 	})
+}
+
+var overTLS = &proxy{name: "TLS"}
+
+func tlsLoad(b *bench, p *proxy) ([]figure, error) {
+	return b.with(httpLink, b.web, func(r *running) ([]figure, error) {
+		if p != overTLS {
+			return b.smallAndLarge("http://" + r.addr)
+		}
+		addr := freeAddress()
+		if _, err := r.call(http.MethodPost, "/v1/links", fmt.Sprintf(`{"name": "tls", "listen": %q, "upstream": "http://%s", "tls": true}`, addr, b.web)); err != nil {
+			return nil, err
+		}
+		return b.smallAndLarge("https://" + addr)
+	})
+}
+
+func (b *bench) smallAndLarge(url string) (figures []figure, err error) {
+	for _, reply := range [][2]string{{"small", "/"}, {"of 8 MB", "/large"}} {
+		transport := &http.Transport{MaxIdleConnsPerHost: 8, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}} // the link is our own
+		rate, fetchErr := fetch(transport, url+reply[1], 8, b.length/3)
+		figures, err = append(figures, figure{reply[0] + " a second", rate}), errors.Join(err, fetchErr)
+	}
+	return figures, err
 }

@@ -29,8 +29,6 @@ var shortcuts = [][2]string{
 	{`^go run ./cmd/faultproxy`, "faultproxy"},
 	{`^(go test \./\.\.\.|go install \./cmd/faultproxy)$`, "true"}, // this is the one, and TestMain has done the other
 	{`^go (test|run) `, "go -C " + root + " $1 "},
-	{`^\.ci/`, "test -x " + root + "/.ci/"},
-	{`(test -x \S+) .*`, "$1"},
 	{`run \./bench.*`, "$0 -h"},
 	{`^faultproxy run .*(--suite|--prove).*`, "$0 --list"},
 	{`^faultproxy sweep --link PLATFORM_URL`, "faultproxy sweep --only 404 --link PLATFORM_URL"},
