@@ -3,15 +3,12 @@
 package main
 
 import (
-	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -114,54 +111,4 @@ func http2Load(path string) func(*bench, *proxy) ([]figure, error) {
 			return []figure{{"a second", rate}}, err
 		})
 	}
-}
-
-// passingKinds are those after which a connection goes on.
-var passingKinds = []string{
-	`"delay": "1us"`, `"duplicate": true`, `"status": 503`, `"rate_limit": "100000000/s"`, `"body": "other"`,
-	`"edit": {"set": {"$.more": 1}}`, `"drip": "100GB/s"`, `"latency": "0ms"`, `"bandwidth": "100GB/s"`, `"slicer": {"average_size": "16KB"}`,
-	`"limit_data": "1000GB"`, `"slow_close": "1ms"`,
-}
-
-func kinds() []*proxy {
-	peers := []*proxy{{name: "no fault"}}
-	for _, fault := range passingKinds {
-		peers = append(peers, &proxy{name: strings.Split(fault, `"`)[1], fault: fault})
-	}
-	return peers
-}
-
-func kindLoad(b *bench, p *proxy) ([]figure, error) {
-	return b.with(httpLink, b.web, func(r *running) ([]figure, error) {
-		if p.fault != "" {
-			if _, err := r.call(http.MethodPost, "/v1/faults", fmt.Sprintf(`{"link": "p", %s}`, p.fault)); err != nil {
-				return nil, err
-			}
-		}
-		return b.smallAndLarge("http://" + r.addr)
-	})
-}
-
-var overTLS = &proxy{name: "TLS"}
-
-func tlsLoad(b *bench, p *proxy) ([]figure, error) {
-	return b.with(httpLink, b.web, func(r *running) ([]figure, error) {
-		if p != overTLS {
-			return b.smallAndLarge("http://" + r.addr)
-		}
-		addr := freeAddress()
-		if _, err := r.call(http.MethodPost, "/v1/links", fmt.Sprintf(`{"name": "tls", "listen": %q, "upstream": "http://%s", "tls": true}`, addr, b.web)); err != nil {
-			return nil, err
-		}
-		return b.smallAndLarge("https://" + addr)
-	})
-}
-
-func (b *bench) smallAndLarge(url string) (figures []figure, err error) {
-	for _, reply := range [][2]string{{"small", "/"}, {"of 8 MB", "/large"}} {
-		transport := &http.Transport{MaxIdleConnsPerHost: 8, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}} // the link is our own
-		rate, fetchErr := fetch(transport, url+reply[1], 8, b.length/3)
-		figures, err = append(figures, figure{reply[0] + " a second", rate}), errors.Join(err, fetchErr)
-	}
-	return figures, err
 }

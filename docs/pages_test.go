@@ -71,7 +71,12 @@ func examples(t *testing.T, page string, languages ...string) (found []string) {
 // eachPage runs test for each page that has examples in these languages, in a folder with the files that they speak of.
 func eachPage(t *testing.T, test func(t *testing.T, dir string, examples []string), languages ...string) {
 	for _, page := range pages(t) {
-		if found := examples(t, page, languages...); found != nil {
+		found, opened := examples(t, page, languages...), 0
+		for _, language := range languages {
+			opened += strings.Count(read(t, page), "\n```"+language)
+		}
+		require.Len(t, found, opened, "%s has examples that would not be run", page)
+		if found != nil {
 			t.Run(filepath.Base(page), func(t *testing.T) {
 				t.Parallel()
 				dir := t.TempDir()
