@@ -104,7 +104,7 @@ func (b *bench) prepare() (err error) {
 			return fmt.Errorf("%w; on Debian: apt-get install wrk iperf3 haproxy nginx-light", err)
 		}
 	}
-	if b.dir, err = b.supervisor.TempDir("bench"); err != nil {
+	if b.dir, err = b.supervisor.TempDir("bench", service.Readable); err != nil {
 		return err
 	}
 	packages := []string{"github.com/Shopify/toxiproxy/v2/cmd/server"}

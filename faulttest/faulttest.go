@@ -150,6 +150,10 @@ func Run(t *testing.T, pattern string, opts ...Option) {
 	}
 	result, err := runner.Run(t.Context(), cases)
 	must(t, err)
+	result.Clean()
+	for _, note := range result.Notes {
+		t.Log(note)
+	}
 	for _, proof := range result.Proofs {
 		if proof.Verdict != report.Pass {
 			t.Errorf("%s on %s: %s", proof.Replay, proof.Variant, proof.Detail)

@@ -34,8 +34,7 @@ func Timeout(d time.Duration) Fault { return fault(&toxics.Timeout{Timeout: d}) 
 // ResetPeer resets a connection d after its first byte.
 func ResetPeer(d time.Duration) Fault { return fault(&toxics.ResetPeer{Timeout: d}) }
 
-// Down refuses connections and closes open ones. The kernel does the refusing,
-// so a Go test cannot be told that it never fired.
+// Down refuses connections and closes open ones.
 func Down() Fault { return fault(&toxics.Down{}) }
 
 // Delay holds a request, then forwards it.
@@ -86,7 +85,7 @@ func RateLimit(count int, per time.Duration) Fault {
 // Edit changes parts of the real reply: those that SetJSON, RemoveJSON, WithHeader and WithoutHeader name.
 func Edit() Fault { return fault(&toxics.Edit{}) }
 
-// Unreachable leaves connect() unanswered, and silences open connections. Like [Down], it cannot be told that it never fired.
+// Unreachable leaves connect() unanswered, and silences open connections.
 func Unreachable() Fault { return fault(&toxics.Unreachable{}) }
 
 // Corrupt flips a bit in the byte after the first skip of each connection, and in this share of those that follow.

@@ -14,7 +14,6 @@ import (
 	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
-	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -32,11 +31,13 @@ func NewLink(t testing.TB, upstream string, opts ...Option) *Link {
 	o := gather(t, opts)
 	config := link.Config{TLS: o.tls, UpstreamTLS: o.upstreamTLS}
 	must(t, config.Upstream.UnmarshalText([]byte(upstream)))
+	config.LearnSecrets()
+
 	hub := link.NewHub(o.seed, journal.New(journal.DefaultSize))
 	t.Cleanup(hub.Close)
 	status, err := hub.Open("link", config)
 	must(t, err)
-	return &Link{newView(t, hub, secret.InURLs), status.Name, config.URL(status.Listen), status.Listen}
+	return &Link{newView(t, hub), status.Name, config.URL(status.Listen), status.Listen}
 }
 
 // URL is the upstream's URL with the link's address in it.
@@ -115,6 +116,7 @@ func (l *Link) Calls(match string) []Call {
 	must(t, m.Fits(l.name, protocol))
 	calls := []Call{}
 	for _, e := range replay.Calls(wire.Entries, l.name, m) {
+		e = e.Shown()
 		calls = append(calls, Call{e.Method, e.Target, e.Header, e.Start, e.Duration(), e.Forwarded, e.Status, e.Code, e.Faults, string(e.End)})
 	}
 	return calls
@@ -125,13 +127,12 @@ type view struct {
 	t       testing.TB
 	network link.Network
 	window  *replay.Window
-	hide    func(string) string
 	scope   string // the baggage that limits it, if any
 }
 
-func newView(t testing.TB, network link.Network, hide func(string) string) view {
+func newView(t testing.TB, network link.Network) view {
 	t.Helper()
-	v := view{t: t, network: network, hide: hide}
+	v := view{t: t, network: network}
 	v.window = v.watch(t)
 	return v
 }
@@ -162,26 +163,22 @@ func (v view) inject(t testing.TB, faults []toxics.Fault) *Injection {
 	t.Cleanup(func() {
 		t.Helper()
 		if clear(); !t.Skipped() {
-			v.judge(t, injection, window, faults)
+			v.judge(t, injection, window)
 		}
 	})
 	must(t, injection.Add(faults))
 	return &Injection{clear}
 }
 
-func (v view) judge(t testing.TB, injection *replay.Injection, window *replay.Window, faults []toxics.Fault) {
+func (v view) judge(t testing.TB, injection *replay.Injection, window *replay.Window) {
 	t.Helper()
 	unparsed, err := window.Unparsed()
 	if err != nil {
 		t.Error(err)
 		return
 	}
-	// The kernel refuses unseen, and a Go test has no healthy probe to show that the link is used.
-	var links []string
-	for _, f := range faults {
-		links = append(links, f.Link)
-	}
-	for _, problem := range injection.Judge(unparsed, links) {
+	// What the user felt is for the test's own assertions.
+	for _, problem := range injection.Judge(unparsed, true) {
 		wire, err := window.Wire() // only now, since it takes time for each entry
 		if err != nil {
 			t.Error(err)
@@ -194,6 +191,6 @@ func (v view) judge(t testing.TB, injection *replay.Injection, window *replay.Wi
 		if len(lines) == 1 {
 			lines = slices.Insert(lines, 1, "nothing crossed any link")
 		}
-		t.Error(report.Printable(v.hide(strings.Join(lines, "\n  "))))
+		t.Error(report.Printable(strings.Join(lines, "\n  ")))
 	}
 }

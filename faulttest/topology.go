@@ -5,6 +5,7 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
@@ -33,13 +34,13 @@ func Start(t testing.TB, file string, opts ...Option) *Topology {
 	must(t, err)
 	t.Cleanup(func() {
 		if err := c.Died(); err != nil {
-			t.Error(c.Secrets.Hide(err.Error()))
+			t.Error(report.Printable(err.Error()))
 		}
 		c.Close()
 	})
 	logs, err := replay.OpenWindow(c)
 	must(t, err)
-	return &Topology{t, c, newView(t, c.Network, c.Secrets.Hide), logs}
+	return &Topology{t, c, newView(t, c.Network), logs}
 }
 
 // Value returns what ${name} stands for: a value that the setup saved, or one such as "db.addr".

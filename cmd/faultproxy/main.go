@@ -13,19 +13,21 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/secret"
 )
 
 func main() { os.Exit(run()) }
 
 func run() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
+	ctx := untilSignalled()
+	secret.Learn("FAULTPROXY_TOKEN", os.Getenv("FAULTPROXY_TOKEN"))
+	secret.LearnArguments(os.Args)
 	args := os.Args
 	if strings.HasPrefix(filepath.Base(args[0]), "toxiproxy") { // installed in its place
 		args = slices.Insert(args, 1, "serve")
@@ -39,6 +41,21 @@ func run() int {
 		return report.Invalid.ExitCode()
 	}
 	return 0
+}
+
+// untilSignalled ends at the first signal. Supervisors such as timeout send two in a row, so only
+// a person's second Ctrl-C, a moment later, ends the process before it has written its report.
+func untilSignalled() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	go func() {
+		<-signals
+		cancel()
+		time.Sleep(time.Second)
+		signal.Reset(os.Interrupt)
+	}()
+	return ctx
 }
 
 // verdictError carries an exit code whose reasons have been printed already.
@@ -74,6 +91,7 @@ func rootCommand() *cli.Command {
 	for _, cmd := range append(root.Commands, root) {
 		cmd.DisableSliceFlagSeparator = true // a name or a URL may hold a comma
 		cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error {
+			invalidateUnparsed(cmd, err)
 			return fmt.Errorf("%w; see %s --help", err, cmd.FullName())
 		}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"faultproxy": main, "peers-client": peersClient, "peers-server": peersServer})
+	testscript.Main(m, map[string]func(){"faultproxy": main, "peers-client": peersClient, "peers-server": peersServer, "quirky-server": quirkyServer})
 }
 
 // exits runs a command and checks its exact exit code: exits 2 faultproxy run x.yaml.

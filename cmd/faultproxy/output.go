@@ -6,6 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/urfave/cli/v3"
 
@@ -35,15 +40,19 @@ func reporting(run judge) cli.ActionFunc {
 		}
 		// This proves the folder writable, and leaves no earlier pass there should we be killed.
 		if dir != "" && cmd.Name != "report" {
-			if err := report.Failed(cmd.Name, errors.New("the run did not finish")).WriteDir(dir); err != nil {
-				return fmt.Errorf("--out: %w", err)
+			if err := invalidate(cmd, errors.New("the run did not finish")); err != nil {
+				return err
 			}
 		}
+		// A reader that has left, as head does, must not cost the report.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		terminal, github := report.NewTerminal(out), report.StartGitHub(out)
 		result, err := run(ctx, cmd, terminal)
-		if terminal.Status(""); err != nil {
+		terminal.Status("")
+		if err != nil {
 			result = report.Failed(cmd.Name, err)
 		} else {
+			result.Clean()
 			terminal.Summary(result)
 		}
 		err = errors.Join(err, github.Finish(result))
@@ -51,12 +60,54 @@ func reporting(run judge) cli.ActionFunc {
 			err = errors.Join(err, result.WriteJSON(os.Stdout))
 		}
 		if dir != "" {
-			err = errors.Join(err, result.WriteDir(dir))
+			if writeErr := result.WriteDir(dir); writeErr != nil {
+				err = errors.Join(err, writeErr)
+				removeStale(cmd)
+			}
 		}
 		if err != nil {
 			return err
 		}
 		return verdictError(result.Verdict)
+	}
+}
+
+// invalidate puts a report of why there is none in --out.
+func invalidate(cmd *cli.Command, why error) error {
+	if err := report.Failed(cmd.Name, why).WriteDir(cmd.String("out")); err != nil {
+		removeStale(cmd)
+		return fmt.Errorf("--out: %w", err)
+	}
+	return nil
+}
+
+// removeStale takes an earlier pass out of an --out that could not be written, unless that is what was to be merged.
+func removeStale(cmd *cli.Command) {
+	out, _ := os.Stat(cmd.String("out"))
+	isOut := func(path string) bool {
+		input, _ := os.Stat(filepath.Clean(strings.TrimSuffix(path, "report.json")))
+		return os.SameFile(input, out)
+	}
+	if cmd.Name != "report" || !slices.ContainsFunc(cmd.Args().Slice(), isOut) {
+		report.RemoveFrom(cmd.String("out"))
+	}
+}
+
+// invalidateUnparsed is invalidate for a command line with a mistake, in which --out may come after that.
+func invalidateUnparsed(cmd *cli.Command, why error) {
+	if !slices.Contains([]string{"run", "sweep", "drill"}, cmd.Name) {
+		return
+	}
+	for i, arg := range os.Args {
+		name, dir, joined := strings.Cut(arg, "=")
+		if arg == "--" {
+			return
+		} else if !joined && i+1 < len(os.Args) {
+			dir = os.Args[i+1]
+		}
+		if _, err := os.Stat(filepath.Join(dir, "report.json")); err == nil && (name == "--out" || name == "-out") && cmd.Set("out", dir) == nil {
+			_ = invalidate(cmd, why) // the mistake is the error to show
+		}
 	}
 }
 

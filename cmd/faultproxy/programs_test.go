@@ -1,12 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -63,6 +67,44 @@ func peersServer() {
 		default:
 			fmt.Fprintln(w, "peers:", peers)
 		}
+	})
+	fmt.Println(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), nil))
+}
+
+// quirkyServer takes its quirks from each request's query.
+func quirkyServer() {
+	fmt.Println("starting")
+	duration := func(r *http.Request, name string) time.Duration {
+		d, _ := time.ParseDuration(r.URL.Query().Get(name))
+		return d
+	}
+	get := func(variable string) (status int) {
+		reply, err := http.Get(os.Getenv(variable))
+		if err != nil {
+			return 0
+		}
+		defer reply.Body.Close()
+		_, _ = io.Copy(io.Discard, reply.Body)
+		return reply.StatusCode
+	}
+	http.HandleFunc("/pay", func(w http.ResponseWriter, r *http.Request) {
+		time.Sleep(duration(r, "sleep"))
+		status, _ := strconv.Atoi(r.URL.Query().Get("status"))
+		w.WriteHeader(cmp.Or(status, http.StatusOK))
+	})
+	var wedged sync.Mutex
+	http.HandleFunc("/ask", func(w http.ResponseWriter, r *http.Request) {
+		wedged.Lock()
+		status, wedge := get("UPSTREAM"), time.Duration(0)
+		if status != http.StatusOK {
+			w.WriteHeader(http.StatusBadGateway)
+			wedge = duration(r, "wedge")
+		}
+		time.AfterFunc(wedge, wedged.Unlock)
+		time.AfterFunc(duration(r, "late"), func() {
+			fmt.Println("asked and got", status)
+			get("AUDIT")
+		})
 	})
 	fmt.Println(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), nil))
 }

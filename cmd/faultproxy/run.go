@@ -126,7 +126,7 @@ func runReplays(ctx context.Context, cmd *cli.Command, terminal *report.Terminal
 func repeatFlags(cmd *cli.Command, names ...string) (args []string) {
 	for _, name := range names {
 		if cmd.IsSet(name) {
-			args = append(args, "--"+name, secret.InURLs(fmt.Sprint(cmd.Value(name))))
+			args = append(args, "--"+name, secret.HideForms(fmt.Sprint(cmd.Value(name))))
 		}
 	}
 	return args

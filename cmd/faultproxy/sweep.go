@@ -50,9 +50,12 @@ func sweepCommand() *cli.Command {
 
 func sweepTarget(cmd *cli.Command) (target *sweep.Target, err error) {
 	loader, err := loaderOf(cmd)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	loader.RewriteURLs = true
+
+	switch {
 	case cmd.IsSet("link") && (cmd.IsSet("variant") || cmd.IsSet("topology")):
 		return nil, errors.New("--variant and --topology go with a replay, not with --link")
 	case cmd.IsSet("link"):
@@ -92,7 +95,7 @@ func sweepOptions(cmd *cli.Command, terminal *report.Terminal) (sweep.Options, e
 	}
 	for _, name := range []string{"link", "read-only"} {
 		for _, value := range cmd.StringSlice(name) {
-			same = append(same, "--"+name, secret.InURLs(value))
+			same = append(same, "--"+name, secret.HideForms(value))
 		}
 	}
 	o.Rerun = func(flags ...string) string {
@@ -130,7 +133,9 @@ func runSweep(ctx context.Context, cmd *cli.Command, terminal *report.Terminal) 
 	switch {
 	case err != nil || o.Accepted == nil:
 	case cmd.Bool("update-baseline") && !result.Interrupted:
-		err = o.Accepted.Update(cmd.String("baseline"), result)
+		if err := o.Accepted.Update(cmd.String("baseline"), result); err != nil {
+			result.Spoil(err)
+		}
 	default:
 		o.Accepted.NoteOutdated(result)
 	}

@@ -57,10 +57,9 @@ func TestPagesOfOtherOriginsAreRefused(t *testing.T) {
 }
 
 func TestCredentialsAreMaskedInRepliesAndLogs(t *testing.T) {
-	var known secret.Set
-	known.Add("hunter2-known")
+	secret.Learn("TOKEN", "hunter2-known")
 	profile := v1Decode[[]toxics.Fault](t, `[{"link": "cp", "match": {"headers": {"X-Api-Key": "hunter2"}}, "reset": true}]`)
-	r := newV1Rig(t, Options{Token: "hunter2-token", Hide: known.Hide, ProxyMetrics: true, Profiles: map[string][]toxics.Fault{"p": profile}})
+	r := newV1Rig(t, Options{Token: "hunter2-token", ProxyMetrics: true, Profiles: map[string][]toxics.Fault{"p": profile}})
 	shown := r.must(201, "POST /v1/links", `{"name": "db", "upstream": "`+strings.Replace(r.cp, "//", "//app:hunter2@", 1)+`/?token=hunter2"}`)
 	shown += r.must(201, "POST /v1/scopes", `{"faults": ["p", {"link": "cp", "match": "GET /a?token=hunter2", "status": {"code": 401, "headers": {"Set-Cookie": "hunter2"}}},
 		{"link": "cp", "edit": {"headers": {"Authorization": "hunter2"}}}]}`)

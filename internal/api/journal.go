@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
@@ -22,9 +23,13 @@ func (s *Server) journalQuery(r *http.Request, defaults journal.Query) (journal.
 	after, afterErr := strconv.ParseUint(cmp.Or(values.Get("after"), fmt.Sprint(defaults.After)), 10, 64)
 	limit, limitErr := strconv.ParseUint(cmp.Or(values.Get("limit"), fmt.Sprint(defaults.Limit)), 10, 31)
 	failed, failedErr := strconv.ParseBool(cmp.Or(values.Get("failed"), "false"))
-	q := journal.Query{After: after, Limit: int(limit), Link: values.Get("link"), Scope: values.Get("scope"), Text: values.Get("text"), Failed: failed}
+	q := journal.Query{After: after, Limit: int(limit), Link: values.Get("link"), Scope: values.Get("scope"), Text: values.Get("text"), Failed: failed, Masked: true}
+	for text := range strings.FieldsFuncSeq(values.Get("again"), func(r rune) bool { return r == ',' }) {
+		seq, err := strconv.ParseUint(text, 10, 64)
+		q.Again, afterErr = append(q.Again, seq), cmp.Or(afterErr, err)
+	}
 	if afterErr != nil || limitErr != nil {
-		return q, refuse(http.StatusBadRequest, "after and limit are whole numbers")
+		return q, refuse(http.StatusBadRequest, "after and limit are whole numbers, and again is a list of them")
 	}
 	if failedErr != nil {
 		return q, refuse(http.StatusBadRequest, "failed is true or false")
@@ -41,26 +46,12 @@ func (s *Server) journalQuery(r *http.Request, defaults journal.Query) (journal.
 	return q, nil
 }
 
-func (s *Server) hideIn(page journal.Page, q journal.Query) journal.Page {
-	for i := range page.Entries {
-		e := &page.Entries[i]
-		e.Target, e.Note = s.Hide(e.Target), s.Hide(e.Note)
-		for _, values := range e.Header {
-			for i, value := range values {
-				values[i] = s.Hide(value)
-			}
-		}
-	}
-	page.Entries = slices.DeleteFunc(page.Entries, func(e journal.Entry) bool { return !q.Mentioned(&e) })
-	return page
-}
-
 func (s *Server) readJournal(r *http.Request) (journal.Page, error) {
 	q, err := s.journalQuery(r, journal.Query{Limit: defaultLimit})
 	if err != nil {
 		return journal.Page{}, err
 	}
-	return s.hideIn(s.Hub.Journal().Read(q), q), nil
+	return s.Hub.Journal().Read(q), nil
 }
 
 // streamJournal sends server-sent events. It polls the journal, so the links do
@@ -71,14 +62,14 @@ func (s *Server) streamJournal(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, r, err)
 		return
 	}
-	q.Limit, q.Failed, q.Text = 0, false, "" // they would skip entries unannounced
+	q.Limit, q.Failed, q.Text, q.Again = 0, false, "", nil // they would skip entries unannounced
 	w.Header().Set("Content-Type", "text/event-stream")
 	control := http.NewResponseController(w)
 	follower := follower{journal: s.Hub.Journal(), query: q}
 	ticks := time.Tick(streamPace)
 	for sent := (time.Time{}); ; {
 		if page := follower.next(); len(page.Entries)+len(page.Dropped) > 0 || time.Since(sent) > heartbeat {
-			data, _ := marshal(s.hideIn(page, q)) // plain fields always encode
+			data, _ := marshal(page) // plain fields always encode
 			_ = control.SetWriteDeadline(time.Now().Add(time.Minute))
 			if _, err := fmt.Fprintf(w, "data: %s\n", data); err != nil || control.Flush() != nil {
 				return
@@ -115,7 +106,8 @@ func (f *follower) next() journal.Page {
 		if o.shown && f.journal.IsOpen(o.seq) {
 			open = append(open, o)
 		} else if e, kept := f.journal.Entry(o.seq); kept {
-			if ready = append(ready, e); e.End == "" {
+			ready = append(ready, e.Shown())
+			if e.End == "" {
 				open = append(open, openEntry{o.seq, true})
 			}
 		}

@@ -149,7 +149,7 @@ paths:
   /v1/journal:
     get:
       summary: Read the journal, oldest first
-      parameters: [{$ref: '#/components/parameters/link'}, {$ref: '#/components/parameters/scope'}, {$ref: '#/components/parameters/after'}, {$ref: '#/components/parameters/limit'}, {$ref: '#/components/parameters/failed'}, {$ref: '#/components/parameters/text'}]
+      parameters: [{$ref: '#/components/parameters/link'}, {$ref: '#/components/parameters/scope'}, {$ref: '#/components/parameters/after'}, {$ref: '#/components/parameters/again'}, {$ref: '#/components/parameters/limit'}, {$ref: '#/components/parameters/failed'}, {$ref: '#/components/parameters/text'}]
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Page'}}}}
         default: {$ref: '#/components/responses/Refusal'}
@@ -169,6 +169,7 @@ components:
     scope: {name: scope, in: query, description: Only what this scope sees, schema: {type: string}}
     after: {name: after, in: query, description: Only entries that began after this mark, schema: {type: integer, minimum: 0}}
     limit: {name: limit, in: query, description: Only the newest so many; 0 is all, schema: {type: integer, minimum: 0, default: 1000}}
+    again: {name: again, in: query, description: "Also these entries from before `after`: their seq, in order, with commas between", schema: {type: string}}
     failed: {name: failed, in: query, description: Only what failed or met a fault, schema: {type: boolean}}
     text: {name: text, in: query, description: "Only entries whose call, outcome or faults hold this, in any case", schema: {type: string}}
   responses:
@@ -229,6 +230,8 @@ components:
         bytes_to_upstream: {type: integer}
         bytes_from_upstream: {type: integer}
         bytes_to_client: {type: integer}
+        bytes_held: {type: integer, description: "Sent by clients, and kept from the upstream by a connection fault"}
+        refusing: {type: string, description: "Why a new connection would fail now: disabled, down, unreachable, or upstream if the last dial failed"}
         bytes_unparsed: {type: integer, description: "Sent by clients, and not of the link's protocol"}
         hits: {type: object, additionalProperties: {type: integer}, description: "By kind, for every fault that the link has had"}
         requests: {type: integer}
@@ -257,6 +260,7 @@ components:
         hits: {type: integer}
         since: {type: string, format: date-time}
         expires: {type: string, format: date-time}
+        may_be_met: {type: boolean, description: "Of down and unreachable: a client may have met it in a way that is not among the hits"}
         expired: {type: boolean, description: "Its time is up, and its scope keeps its count"}
     NewScope:
       type: object
@@ -316,6 +320,16 @@ components:
         upstream_status: {type: integer}
         code: {type: string, description: "OK, or the gRPC status, SQLSTATE or Redis error that the client saw"}
         upstream_code: {type: string}
+        repeat_status: {type: integer, description: "The upstream's answer to a duplicate"}
+        repeat_code: {type: string}
+        stopped: {type: boolean, description: "A fault keeps it from the upstream for good"}
+        effect: {type: string, description: "happened, none, pending or unknown; given where the reply alone does not tell, as in a transaction"}
+        parts: {type: array, description: "The statements of a query that has several", items: {type: object, properties: {text: {type: string}, effect: {type: string}}}}
+        others: {type: array, items: {type: string}, description: "A command's other keys, or the statement that an EXECUTE runs"}
+        names_upstream: {type: boolean, description: "The reply gave the client an address that leads round the link"}
+        masked: {type: boolean}
+        target_sum: {type: string, description: "Of a target that has a mask: equal for equal targets, within one run of the server"}
+        key_sum: {type: string, description: "The same, of the idempotency key"}
         reply_type: {type: string}
         bytes_up: {type: integer}
         bytes_down: {type: integer}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"maps"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -139,7 +140,15 @@ func TestOpenAPIDescribesTheRealReplies(t *testing.T) {
 		r.send(r.cp, "POST /", "body")
 	}
 	call(200, "GET /v1/journal", "")
-	r.Hub.Journal().Begin(journal.Entry{Link: "cp", Note: "a note", ReplyType: "text/plain", Code: "40001", UpstreamCode: journal.OK})
+	r.Hub.Journal().Begin(journal.Entry{
+		Link: "cp", Note: "a note", ReplyType: "text/plain", Code: "40001", UpstreamCode: journal.OK, RepeatCode: journal.OK, Stopped: true, NamesUpstream: true,
+		Target: "/?client_token=a", Effect: journal.Pending, Others: []string{"a"}, Parts: []journal.Part{{Text: "a", Effect: journal.Pending}},
+	})
+	pooled, err := net.Dial("tcp", strings.TrimPrefix(r.cp, "http://"))
+	require.NoError(t, err)
+	defer pooled.Close()
+	require.Eventually(t, func() bool { l, _ := r.Hub.Link("cp"); return l.Connections == 3 }, v1Patience, v1Patience/5000)
+	call(201, "POST /v1/faults", `{"link": "cp", "down": true}`)
 	for route := range operations {
 		if strings.HasPrefix(route, "GET ") && route != "GET /v1/journal/stream" {
 			call(200, route, "")

@@ -11,25 +11,32 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/gorilla/mux"
 
 	"github.com/faultproxy/faultproxy/internal/apiclient"
+	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
-// MaxRequest is the largest request body that the API reads.
-const MaxRequest = 8 << 20
+// The limits of the API.
+const (
+	MaxRequest       = 8 << 20 // bytes of a request's body
+	maxValues        = 250_000 // of JSON in it
+	largeCallsAtOnce = 4
+)
 
 // Options configure a Server.
 type Options struct {
 	Hub      *link.Hub
 	Profiles map[string][]toxics.Fault
 	Topology func() apiclient.Topology // nil unless the hub belongs to one
-	Hide     func(string) string       // masks secrets that are known by value; may be nil
-	Log      *slog.Logger
+
+	Log *slog.Logger
 
 	Host         string // where a link listens if it names no address
 	Token        string
@@ -41,17 +48,17 @@ type Options struct {
 // Server is the API's handler.
 type Server struct {
 	Options
-	router  *mux.Router
-	proxies *proxies
-	stats   *stats
+	router     *mux.Router
+	proxies    *proxies
+	stats      *stats
+	largeCalls chan struct{} // has a token for each that is being answered
+
 }
 
 // New builds the routes.
 func New(o Options) *Server {
-	if o.Hide == nil {
-		o.Hide = func(text string) string { return text }
-	}
-	s := &Server{Options: o, router: mux.NewRouter().UseEncodedPath().SkipClean(true), stats: newStats(o.Hub)}
+
+	s := &Server{Options: o, router: mux.NewRouter().UseEncodedPath().SkipClean(true), stats: newStats(o.Hub), largeCalls: make(chan struct{}, largeCallsAtOnce)}
 	s.proxies = &proxies{hub: o.Hub, host: o.Host, toxics: map[string][]*toxic{}}
 	s.routeToxiproxy()
 	s.routeV1()
@@ -81,7 +88,24 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodGet {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute))
 	}
+	if isLarge(r) {
+		select {
+		case s.largeCalls <- struct{}{}:
+			defer func() { <-s.largeCalls }()
+		case <-r.Context().Done():
+			return
+		}
+	}
 	s.router.ServeHTTP(w, r)
+}
+
+// isLarge tells the calls that may take much memory, which wait their turn.
+func isLarge(r *http.Request) bool {
+	if r.URL.Path == "/v1/journal" && r.URL.Query().Has("limit") {
+		limit, _ := strconv.Atoi(r.URL.Query().Get("limit"))
+		return limit == 0 || limit > defaultLimit
+	}
+	return r.ContentLength < 0 || r.ContentLength > 64<<10 && r.ContentLength <= MaxRequest
 }
 
 // endpoint returns a reply's body. The body is written only afterwards, so
@@ -122,7 +146,7 @@ func (s *Server) write(w http.ResponseWriter, r *http.Request, status int, body 
 	if r.Method != http.MethodGet && !isRenewal(r) {
 		level = slog.LevelInfo
 	}
-	s.Log.Log(r.Context(), level, "api", "method", r.Method, "path", s.Hide(r.URL.Path), "status", status, "client", r.RemoteAddr)
+	s.Log.Log(r.Context(), level, "api", "method", r.Method, "path", secret.Hide(r.URL.Path), "status", status, "client", r.RemoteAddr)
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute))
 	if status != http.StatusNoContent {
 		w.Header().Set("Content-Type", "application/json")
@@ -152,7 +176,8 @@ func asRefusal(err error) *apiclient.Error {
 }
 
 func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
-	refusal := asRefusal(err)
+	refusal := *asRefusal(err)
+	refusal.Message = secret.Hide(refusal.Message)
 	body, _ := marshal(refusal) // two plain fields always encode
 	s.write(w, r, refusal.Status, body)
 }
@@ -169,6 +194,9 @@ func readBody(r *http.Request) ([]byte, error) {
 	body, err := io.ReadAll(r.Body)
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge
+	}
+	if conf.CountValues(body) > maxValues {
+		return nil, refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d JSON values; a large body can be given as text", maxValues)
 	}
 	return body, badBody(err)
 }

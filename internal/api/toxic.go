@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -29,6 +30,37 @@ type toxicSpec struct {
 	Type       string     `json:"type"`
 	Stream     *string    `json:"stream"`
 	Toxicity   *float32   `json:"toxicity"`
+
+	keys []string // all that were given
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (s *toxicSpec) UnmarshalJSON(data []byte) error {
+	type fields toxicSpec
+	s.keys = keysOf(data)
+	return json.Unmarshal(data, (*fields)(s))
+}
+
+func keysOf(body []byte) (keys []string) {
+	doc, err := conf.ParseDocument(body)
+	if err != nil {
+		return nil
+	}
+	for key := range doc.Members {
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+// checkPlacement refuses an attribute that stands beside attributes. Toxiproxy ignores it, and the toxic then does nothing.
+func checkPlacement(kind string, keys []string) error {
+	for _, key := range keys {
+		isAttribute := slices.ContainsFunc(slices.Concat(settingsOf(kind), commonAttributes), func(f conf.Field) bool { return strings.EqualFold(f.Key, key) })
+		if (isAttribute || strings.EqualFold(key, kind)) && !strings.EqualFold(key, "stream") {
+			return refuse(http.StatusBadRequest, `bad request body: %s belongs inside attributes, as in "attributes": {%[1]q: ...}`, key)
+		}
+	}
+	return nil
 }
 
 func named(all []*toxic, name string) *toxic {
@@ -65,6 +97,9 @@ func (t *toxic) change(link string, spec toxicSpec) (err error) {
 	}
 	if t.Type == "noop" {
 		return nil
+	}
+	if err := checkPlacement(t.Type, spec.keys); err != nil {
+		return err
 	}
 	if t.Attributes, err = mergeAttributes(t.Type, t.Attributes, spec.Attributes.pairs); err == nil {
 		t.fault, err = t.toFault(link)
@@ -169,7 +204,7 @@ func (p *proxies) updateToxic(c toxiproxyCall) (toxic, error) {
 	changed := *t
 	err := decodeLoosely(c.body, &spec)
 	if err == nil {
-		err = changed.change(c.proxy, toxicSpec{Attributes: spec.Attributes, Toxicity: spec.Toxicity})
+		err = changed.change(c.proxy, toxicSpec{Attributes: spec.Attributes, Toxicity: spec.Toxicity, keys: keysOf(c.body)})
 	}
 	if err == nil && changed.fault != nil {
 		_, err = p.hub.Replace(t.id, *changed.fault)

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 func TestV1FaultsCountHitsUntilCleared(t *testing.T) {
@@ -121,4 +123,26 @@ func TestMetricsCountAndTrafficAddsNoLabels(t *testing.T) {
 	})
 	r.must(204, "DELETE /v1/links/cp", "")
 	assert.NotContains(t, r.must(200, "GET /metrics", ""), `"cp"`)
+}
+
+func TestAMisplacedAttributeIsNamed(t *testing.T) {
+	r := newV1Rig(t, Options{})
+	r.must(200, "POST /proxies/cp/toxics", `{"name": "slow", "type": "latency", "stream": "upstream", "comment": "ignored, as by Toxiproxy"}`)
+	for call, body := range map[string]string{
+		"POST /proxies/cp/toxics":      `{"type": "latency", "Jitter": 5}`,
+		"POST /proxies/cp/toxics/slow": `{"Jitter": 5}`,
+		"POST /populate":               `[{"name": "a", "upstream": "127.0.0.1:9", "toxics": [{"type": "latency", "Jitter": 5}]}]`,
+	} {
+		assert.Contains(t, r.must(400, call, body), "Jitter belongs inside attributes")
+	}
+}
+
+func TestWhatACallMayMakeTheServerKeepIsBounded(t *testing.T) {
+	r := newV1Rig(t, Options{})
+	for _, call := range []string{"POST /v1/faults", "POST /populate"} {
+		assert.Contains(t, r.must(413, call, "["+strings.Repeat("{},", maxValues)+"{}]"), "JSON values")
+	}
+	large := toxics.New("cp", &toxics.Body{Text: toxics.Payload(strings.Repeat("x", 1<<20))})
+	_, err := r.Hub.Inject("", slices.Repeat([]toxics.Fault{large}, 300))
+	assert.ErrorIs(t, err, link.ErrLimit)
 }

@@ -22,9 +22,8 @@ import (
 )
 
 func TestJournalFilters(t *testing.T) {
-	var known secret.Set
-	known.Add("hunter2-known")
-	r := newV1Rig(t, Options{Hide: known.Hide})
+	secret.Learn("TOKEN", "hunter2-known")
+	r := newV1Rig(t, Options{})
 	r.must(201, "POST /v1/faults", `[{"link": "cp", "match": "/refused", "status": 503}, {"link": "cp", "match": "/late", "delay": "1ms"}]`)
 	for _, path := range strings.Fields("/refused /late /Fine /a?token=sesame /hunter2-known") {
 		r.cross(path)

@@ -162,7 +162,14 @@ func (c *Client) ClearAll(name string) ([]link.FaultStatus, error) {
 }
 
 func encodeQuery(q journal.Query) url.Values {
-	return url.Values{"after": {strconv.FormatUint(q.After, 10)}, "link": {q.Link}, "scope": {q.Scope}, "limit": {strconv.Itoa(q.Limit)}}
+	var again []string
+	for _, seq := range q.Again {
+		again = append(again, strconv.FormatUint(seq, 10))
+	}
+	return url.Values{
+		"after": {strconv.FormatUint(q.After, 10)}, "again": {strings.Join(again, ",")}, "link": {q.Link}, "scope": {q.Scope},
+		"limit": {strconv.Itoa(q.Limit)}, "failed": {strconv.FormatBool(q.Failed)}, "text": {q.Text},
+	}
 }
 
 // Read implements link.Network.

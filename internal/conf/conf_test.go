@@ -116,7 +116,7 @@ func TestALoneUnquotedVariableKeepsItsType(t *testing.T) {
 }
 
 func TestPathValues(t *testing.T) {
-	doc, err := ParseJSON([]byte(`{"n":1.0,"big":9007199254740993,"s":"1","nil":null,"twice":1,"twice":2,"o":{"a":1,"b":2},"l":[{"id":"a"},{"id":"b"}]}`))
+	doc, err := ParseDocument([]byte(`{"n":1.0,"big":9007199254740993,"s":"1","nil":null,"twice":1,"twice":2,"o":{"a":1,"b":2},"l":[{"id":"a"},{"id":"b"}]}`))
 	require.NoError(t, err)
 	for text, holds := range map[string]bool{
 		"$.n: 1": true, "$.n: '1'": false, "$.s: 1": false, "$.s: '1'": true,
@@ -128,7 +128,7 @@ func TestPathValues(t *testing.T) {
 	} {
 		var want PathValues
 		require.NoError(t, Decoder{}.Decode(parse(t, text), &want), text)
-		assert.Equal(t, holds, want[0].Holds(want[0].Path.Found(doc)), text)
+		assert.Equal(t, holds, want[0].Holds(want[0].Found(doc)), text)
 	}
 }
 

@@ -12,11 +12,16 @@ type FilePath string
 // DecodeNode implements Decodable.
 func (p *FilePath) DecodeNode(d Decoder, n *Node) error {
 	path, err := d.Text(n)
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(n.Pos.File), path)
-	}
-	*p = FilePath(path)
+	*p = n.Pos.Near(path)
 	return err
+}
+
+// Near resolves a path that stands at p.
+func (p Pos) Near(path string) FilePath {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(p.File), path)
+	}
+	return FilePath(path)
 }
 
 // ReadBytes reads a file of settings, up to a limit.

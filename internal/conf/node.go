@@ -188,3 +188,28 @@ func Unknown(what, name string, known []string) error {
 	}
 	return fmt.Errorf("unknown %s %q; choose from %s", what, name, strings.Join(known, ", "))
 }
+
+// count is how many values n has, itself included.
+func (n *Node) count() int {
+	count := 1
+	for _, item := range n.Items {
+		count += item.count()
+	}
+	for _, p := range n.Pairs {
+		count += p.Value.count()
+	}
+	return count
+}
+
+// Size is about how much memory n takes.
+func (n *Node) Size() int {
+	const overhead = 120
+	size := overhead + len(n.Text)
+	for _, item := range n.Items {
+		size += item.Size()
+	}
+	for _, p := range n.Pairs {
+		size += p.Key.Size() + p.Value.Size()
+	}
+	return size
+}

@@ -170,20 +170,13 @@ func (pv PathValues) EncodeNode() *Node {
 	return n
 }
 
-// Found returns what the path gives in doc: one value for a singular path (nil
-// if it is absent), and otherwise the list of matches.
-func (p Path) Found(doc *Node) *Node {
-	found := p.Select(doc)
-	switch {
-	case !p.Singular():
-		return &Node{Kind: List, Items: found}
-	case len(found) == 0:
-		return nil
-	}
-	return found[0]
+// Found is Path.Found, as far as it takes to tell that from the wanted value and to show how it differs.
+func (pv PathValue) Found(doc Document) *Node {
+	const toShow = 1000
+	return pv.Path.Found(doc, pv.Value.count()+toShow)
 }
 
-// Holds reports whether found, the result of Path.Found, is the wanted value.
+// Holds reports whether found, the result of Found, is the wanted value.
 // A path with wildcards holds if its list of matches is, or its only match is.
 func (pv PathValue) Holds(found *Node) bool {
 	return pv.Value.Equal(found) || !pv.Path.Singular() && len(found.Items) == 1 && pv.Value.Equal(found.Items[0])

@@ -2,6 +2,7 @@ package conf
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +14,9 @@ import (
 
 const (
 	maxFileSize = 16 << 20
-	maxValues   = 2_000_000 // with aliases written out
+	// With aliases written out:
+	maxValues = 2_000_000
+	maxText   = 64 << 20
 )
 
 // ReadFile parses a YAML or JSON file. An empty file is a Null node.
@@ -33,6 +36,8 @@ func Parse(file string, data []byte) (*Node, error) {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return root, nil
+		} else if err != nil && json.Valid(data) { // YAML lacks a few of JSON's forms, such as surrogate pairs
+			return parseJSONFile(file, data)
 		} else if err != nil {
 			return nil, syntaxError(file, data, err)
 		}
@@ -47,6 +52,28 @@ func Parse(file string, data []byte) (*Node, error) {
 		default:
 			root = n
 		}
+	}
+}
+
+func parseJSONFile(file string, data []byte) (*Node, error) {
+	if CountValues(data) > maxValues {
+		return nil, Pos{File: file}.Errorf("the file holds over %d values", maxValues)
+	}
+	root, err := ParseJSON(data)
+	if err == nil {
+		root.placeIn(file)
+	}
+	return root, err
+}
+
+func (n *Node) placeIn(file string) {
+	n.Pos.File = file
+	for _, item := range n.Items {
+		item.placeIn(file)
+	}
+	for _, p := range n.Pairs {
+		p.Key.placeIn(file)
+		p.Value.placeIn(file)
 	}
 }
 
@@ -79,15 +106,20 @@ func syntaxError(file string, data []byte, err error) error {
 }
 
 type converter struct {
-	file   string
-	values int
-	open   map[*yaml.Node]bool
+	file         string
+	values, text int
+
+	open map[*yaml.Node]bool
 }
 
 func (c *converter) convert(y *yaml.Node) (*Node, error) {
 	n := &Node{Pos: Pos{c.file, y.Line, y.Column}}
-	if c.values++; c.values > maxValues {
+	c.values, c.text = c.values+1, c.text+len(y.Value)
+	if c.values > maxValues {
 		return nil, n.Pos.Errorf("the file holds over %d values once its aliases are written out", maxValues)
+	}
+	if c.text > maxText {
+		return nil, n.Pos.Errorf("the file holds over %d MiB of text once its aliases are written out", maxText>>20)
 	}
 	switch y.Kind {
 	case yaml.AliasNode:

@@ -72,13 +72,14 @@ func (c *Console) Status() error {
 	if status.Scopes, err = c.Server.Scopes(); err != nil {
 		return err
 	}
-	links := [][]string{{"LINK", "ADDRESS", "UPSTREAM", "OPEN"}}
+	links := [][]string{{"LINK", "ADDRESS", "UPSTREAM", "OPEN", "STATE"}}
 	for _, l := range status.Links {
-		open := fmt.Sprint(l.Open)
-		if !l.Enabled {
-			open = "disabled"
+		state := cmp.Or(l.Refusing, "up")
+		if l.Refusing == "upstream" {
+			state = "cannot reach its upstream"
 		}
-		links = append(links, []string{l.Name, l.URL, cmp.Or(l.Upstream, "stub"), open})
+
+		links = append(links, []string{l.Name, l.URL, cmp.Or(l.Upstream, "stub"), fmt.Sprint(l.Open), state})
 	}
 	faults := [][]string{{"ID", "HITS", "LEFT", "SCOPE", "FAULT"}}
 	for _, f := range status.Faults {

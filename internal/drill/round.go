@@ -29,10 +29,13 @@ type round struct {
 func (r *round) run(ctx context.Context, bench *replay.Bench) {
 	c, err := bench.Copy(ctx, r.of.Topology)
 	r.result.Started = time.Now()
-	hide := func(text string) string { return text } // Boot masks its own error
+
 	if err == nil {
-		r.copy, hide = c, c.Secrets.Hide
+		r.copy = c
 		err = r.play(ctx)
+	}
+	if err == nil && r.result.Verdict == report.Pass {
+		r.rehearsal.PlayWhole(ctx, bench, &r.result)
 	}
 	if ctx.Err() != nil {
 		err = errors.New("the drill was interrupted")
@@ -41,7 +44,8 @@ func (r *round) run(ctx context.Context, bench *replay.Bench) {
 		r.invalid(err.Error())
 	}
 	r.result.Seconds = time.Since(r.result.Started).Seconds()
-	if r.result.Clean(hide); r.result.Verdict != report.Pass {
+	r.result.Clean()
+	if r.result.Verdict != report.Pass {
 		bench.Discard()
 	}
 }
@@ -55,17 +59,13 @@ func (r *round) play(ctx context.Context) (err error) {
 	if r.calls, err = newCallCounter(r.copy.Network); err != nil {
 		return err
 	}
-	traffic, err := replay.OpenWindow(r.copy)
-	if err != nil {
-		return err
-	}
+
 	r.probes = startProber(ctx, r.rehearsal, r.copy, r.interval())
 	defer r.probes.stop()
 	if healthy, err := r.baseline(ctx); err != nil || !healthy {
 		return err
 	}
-	used, err := traffic.Crossed()
-	if err = errors.Join(err, r.rehearsal.Watch()); err != nil {
+	if err := r.rehearsal.Watch(); err != nil {
 		return err
 	}
 	r.probes.awaitMidway(ctx)
@@ -78,7 +78,7 @@ func (r *round) play(ctx context.Context) (err error) {
 		watched = err == nil
 	}
 	log := r.probes.stop()
-	err = errors.Join(err, r.calls.read(), r.rehearsal.Record(ctx, &r.result, used))
+	err = errors.Join(err, r.calls.read(), r.rehearsal.Record(ctx, &r.result, log.unhealthy != nil))
 	r.result.Drill = measure(log, r.calls, r.rehearsal.Refusing(), recovered)
 	r.result.Drill.Aborted, r.result.Drill.CutShort = r.aborted, !watched
 	r.result.Steps = append(r.result.Steps, log.examples()...)
@@ -109,7 +109,7 @@ func (r *round) baseline(ctx context.Context) (healthy bool, err error) {
 		r.result.Add(log.unhealthy.problems...)
 		r.result.Steps = append(r.result.Steps, log.unhealthy.step)
 	}
-	return false, errors.Join(r.rehearsal.Record(ctx, &r.result, nil), r.copy.Died())
+	return false, errors.Join(r.rehearsal.Record(ctx, &r.result, false), r.copy.Died())
 }
 
 var tooManyWaiting = fmt.Sprintf("%d probes are waiting for an answer; lower --rate, or give the probe a timeout", MostWaiting)

@@ -1,16 +1,15 @@
 // Package journal records what crossed each link, which fault fired, and how
-// each exchange ended. It keeps no bodies, and masks credentials as it is read.
+// each exchange ended. It keeps no bodies. Its entries are exact until Shown masks them.
 package journal
 
 import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/faultproxy/faultproxy/internal/secret"
 )
 
 // End is how an exchange finished. It is empty while the exchange is open.
@@ -42,25 +41,60 @@ type Entry struct {
 	Seconds float64   `json:"seconds"`
 	End     End       `json:"end,omitempty"`
 
-	Method       string      `json:"method,omitempty"` // empty for a connection
-	Target       string      `json:"target,omitempty"`
-	Header       http.Header `json:"headers,omitempty"`
-	BodySum      uint32      `json:"body_sum,omitempty"` // tells a repeated body from a new one; keyed, so it reveals nothing
-	Forwarded    int         `json:"forwarded"`          // times that the upstream was sent it
-	Status       int         `json:"status,omitempty"`   // as the client saw it
-	Upstream     int         `json:"upstream_status,omitempty"`
-	Code         string      `json:"code,omitempty"` // OK, or the gRPC status, SQLSTATE or Redis error that the client saw
-	UpstreamCode string      `json:"upstream_code,omitempty"`
-	Uncommitted  bool        `json:"-"` // see MarkUncommitted
-	ReplyType    string      `json:"reply_type,omitempty"`
-	ReplyJSON    bool        `json:"reply_json,omitempty"`  // the reply's body starts like JSON
-	RetryAfter   int         `json:"retry_after,omitempty"` // seconds, as the client was told
-	BodyKeyed    bool        `json:"body_keyed,omitempty"`  // the request's body names an idempotency key
-	BytesUp      int64       `json:"bytes_up"`
-	BytesDown    int64       `json:"bytes_down"`
-	Faults       []string    `json:"faults,omitempty"`
-	Note         string      `json:"note,omitempty"`
-	RawHeaders   string      `json:"-"` // header lines as sent; parsed into Header only when read
+	Method     string      `json:"method,omitempty"` // empty for a connection
+	Target     string      `json:"target,omitempty"`
+	Others     []string    `json:"others,omitempty"` // a command's other keys, or the statement that an EXECUTE runs
+	Exact      string      `json:"-"`                // the target with the values that are never shown, if it has any
+	Header     http.Header `json:"headers,omitempty"`
+	RawHeaders string      `json:"-"`                    // header lines as sent; parsed into Header only when read
+	BodySum    uint32      `json:"body_sum,omitempty"`   // tells a repeated body from a new one; keyed, so it reveals nothing
+	BodyKeyed  bool        `json:"body_keyed,omitempty"` // the request's body has an idempotency key
+	BodyKey    uint64      `json:"-"`                    // and this is its sum
+
+	Forwarded     int    `json:"forwarded"`         // times that the upstream was sent it
+	Stopped       bool   `json:"stopped,omitempty"` // a fault keeps it from the upstream for good
+	Status        int    `json:"status,omitempty"`  // as the client saw it
+	Upstream      int    `json:"upstream_status,omitempty"`
+	Code          string `json:"code,omitempty"` // OK, or the gRPC status, SQLSTATE or Redis error that the client saw
+	UpstreamCode  string `json:"upstream_code,omitempty"`
+	RepeatStatus  int    `json:"repeat_status,omitempty"` // the upstream's answer to a duplicate
+	RepeatCode    string `json:"repeat_code,omitempty"`
+	Effect        Effect `json:"effect,omitempty"` // set where the reply alone does not tell, as in a transaction
+	Parts         []Part `json:"parts,omitempty"`
+	ReplyType     string `json:"reply_type,omitempty"`
+	ReplyJSON     bool   `json:"reply_json,omitempty"`     // the reply's body starts like JSON
+	RetryAfter    int    `json:"retry_after,omitempty"`    // seconds, as the client was told
+	NamesUpstream bool   `json:"names_upstream,omitempty"` // the reply gave the client an address that leads round the link
+
+	BytesUp   int64    `json:"bytes_up"`
+	BytesDown int64    `json:"bytes_down"`
+	Faults    []string `json:"faults,omitempty"`
+	Note      string   `json:"note,omitempty"`
+
+	// Shown sets these.
+	Masked    bool   `json:"masked,omitempty"`
+	TargetSum string `json:"target_sum,omitempty"` // of a target that was masked
+	KeySum    string `json:"key_sum,omitempty"`    // of the idempotency key
+}
+
+// size is how much of the journal's limit in bytes the entry takes.
+func (e *Entry) size() int {
+	const overhead = 32
+	size := len(e.RawHeaders) + len(e.Target) + len(e.Exact)
+	for _, other := range e.Others {
+		size += len(other) + overhead
+	}
+	for _, part := range e.Parts {
+		size += len(part.Text) + overhead
+	}
+	return size
+}
+
+// snapshot copies an entry that is still being written. The journal's lock is held.
+func (e *Entry) snapshot() Entry {
+	copied := *e
+	copied.Parts = slices.Clone(e.Parts)
+	return copied
 }
 
 // IsRequest tells a request from a connection.
@@ -112,21 +146,16 @@ func (e Entry) String() string {
 	return text
 }
 
-// shown returns the entry as readers may see it.
-func (e Entry) shown() Entry {
+// completed fills in what the data path leaves to readers.
+func (e Entry) completed() Entry {
 	if e.End == "" {
 		e.Seconds = time.Since(e.Start).Seconds()
 	}
-	if e.Method != SQL {
-		e.Target = secret.InURLs(e.Target)
-	}
-	e.Note = secret.InURLs(e.Note)
-	e.Header = e.parseHeaders(secret.Header)
-	e.RawHeaders = ""
+	e.Header, e.RawHeaders = e.parseHeaders(), ""
 	return e
 }
 
-func (e Entry) parseHeaders(show func(name, value string) string) http.Header {
+func (e Entry) parseHeaders() http.Header {
 	var header http.Header
 	for line := range strings.Lines(e.RawHeaders) {
 		// A folded line has no name to judge it by, so it is left out.
@@ -134,7 +163,7 @@ func (e Entry) parseHeaders(show func(name, value string) string) http.Header {
 			if header == nil {
 				header = http.Header{}
 			}
-			header.Add(name, show(name, strings.TrimSpace(value)))
+			header.Add(name, strings.TrimSpace(value))
 		}
 	}
 	return header

@@ -45,12 +45,13 @@ func (j *Journal) Begin(e Entry) *Record {
 	j.last++
 	r.entry.Seq = j.last
 	j.entries = append(j.entries, &r.entry)
-	j.bytes += len(e.RawHeaders) + len(e.Target)
+	j.bytes += e.size()
 	for len(j.entries) > j.size || j.bytes > maxBytes {
 		oldest := j.entries[0]
 		j.entries[0], j.entries = nil, j.entries[1:]
-		j.bytes -= len(oldest.RawHeaders) + len(oldest.Target)
+		j.bytes -= oldest.size()
 		j.dropped[oldest.Link] = oldest.Seq
+		oldest.Exact, oldest.Others, oldest.Parts = "", nil, nil // an open transaction keeps its entries
 	}
 	return r
 }
@@ -87,8 +88,7 @@ func (r *Record) Finish(end End) {
 	})
 }
 
-// Watch calls see with each entry as it ends, on the data path and unmasked:
-// see must not block, and must pass what it keeps through Query.Show.
+// Watch calls see with each entry as it ends, on the data path: see must not block.
 func (j *Journal) Watch(see func(Entry)) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -97,33 +97,38 @@ func (j *Journal) Watch(see func(Entry)) {
 
 // Query selects entries.
 type Query struct {
-	After  uint64 // only entries that began after this mark
+	After  uint64   // only entries that began after this mark
+	Again  []uint64 // and these earlier ones, in order, which had not settled when they were last read
 	Link   string
 	Scope  string // only requests that carry this scope in their baggage
 	Failed bool   // only what failed, or met a fault
 	Text   string // only entries whose call, outcome or faults hold this, in any case
 	Limit  int    // only the newest so many; 0 is all
+	Masked bool   // the entries are to leave the process
 }
 
-// Show returns e with its credentials masked, if the query selects it.
-func (q Query) Show(e Entry) (Entry, bool) {
+// read returns e for a reader, if the query selects it.
+func (q Query) read(e Entry) (Entry, bool) {
 	if !q.selects(&e) {
 		return Entry{}, false
 	}
-	e = e.shown()
-	return e, q.Mentioned(&e) // again, or a filter could spell out what is masked
+	if !q.Masked {
+		return e.completed(), true
+	}
+	e = e.completed().Shown()
+	return e, q.mentioned(&e) // again, or a filter could spell out what is masked
 }
 
 func (q Query) selects(e *Entry) bool {
-	if e.Seq <= q.After || q.Link != "" && q.Link != e.Link || q.Failed && !e.Failed() && e.Faults == nil || !q.Mentioned(e) {
+	if q.Link != "" && q.Link != e.Link || q.Failed && !e.Failed() && e.Faults == nil || !q.mentioned(e) {
 		return false
 	}
 	return q.Scope == "" || strings.Contains(e.RawHeaders, "faultproxy") &&
-		InScope(e.parseHeaders(func(_, value string) string { return value }), q.Scope)
+		InScope(e.parseHeaders(), q.Scope)
 }
 
-// Mentioned reports whether the entry has the query's text.
-func (q Query) Mentioned(e *Entry) bool {
+// mentioned reports whether the entry has the query's text.
+func (q Query) mentioned(e *Entry) bool {
 	return q.Text == "" || strings.Contains(strings.ToLower(e.Call()+" "+e.Outcome()+" "+strings.Join(e.Faults, " ")), strings.ToLower(q.Text))
 }
 
@@ -146,7 +151,7 @@ func (j *Journal) find(seq uint64) (e Entry, kept bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if back := j.last - seq; back < uint64(len(j.entries)) {
-		return *j.entries[len(j.entries)-1-int(back)], true
+		return j.entries[len(j.entries)-1-int(back)].snapshot(), true
 	}
 	return e, false
 }
@@ -154,7 +159,7 @@ func (j *Journal) find(seq uint64) (e Entry, kept bool) {
 // Entry returns one entry as it stands now, if the journal still has it.
 func (j *Journal) Entry(seq uint64) (Entry, bool) {
 	e, kept := j.find(seq)
-	return e.shown(), kept
+	return e.completed(), kept
 }
 
 // IsOpen reports whether the journal has this entry, and it has yet to end.
@@ -169,26 +174,39 @@ func (j *Journal) Read(q Query) Page {
 	j.mu.Lock()
 	page.Mark = j.last
 	newer := min(j.last-min(q.After, j.last), uint64(len(j.entries)))
-	candidates := slices.Clone(j.entries[len(j.entries)-int(newer):])
-	for link, seq := range j.dropped {
-		if seq > q.After && (q.Link == "" || q.Link == link) {
-			page.Dropped = append(page.Dropped, link)
+	var candidates []*Entry
+	for _, seq := range q.Again {
+		if back := j.last - seq; seq <= q.After && back < uint64(len(j.entries)) {
+			candidates = append(candidates, j.entries[len(j.entries)-1-int(back)])
 		}
 	}
+	candidates = append(candidates, j.entries[len(j.entries)-int(newer):]...)
+
 	j.mu.Unlock()
 	// The lock is taken entry by entry, so that a long read never stalls a link.
 	for _, candidate := range slices.Backward(candidates) {
 		j.mu.Lock()
-		e := *candidate
+		e := candidate.snapshot()
 		j.mu.Unlock()
-		if e, ok := q.Show(e); ok {
+		if e, ok := q.read(e); ok {
 			if page.Entries = append(page.Entries, e); len(page.Entries) == q.Limit {
 				break
 			}
 		}
 	}
 	slices.Reverse(page.Entries)
-	slices.Sort(page.Dropped)
-	page.Time = time.Now()
+	page.Dropped, page.Time = j.droppedFrom(q), time.Now()
 	return page
+}
+
+func (j *Journal) droppedFrom(q Query) (links []string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for link, seq := range j.dropped {
+		if (seq > q.After || len(q.Again) > 0 && seq >= q.Again[0]) && (q.Link == "" || q.Link == link) {
+			links = append(links, link)
+		}
+	}
+	slices.Sort(links)
+	return links
 }

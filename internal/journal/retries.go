@@ -2,57 +2,18 @@ package journal
 
 import (
 	"fmt"
-	"net/http"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 )
 
-// TookEffect reports whether the upstream accepted the request, whatever the client was told.
-func (e Entry) TookEffect() bool {
-	if e.UpstreamCode != "" {
-		return e.Forwarded > 0 && e.UpstreamCode == OK && !e.Uncommitted
-	}
-	return e.Forwarded > 0 && e.Upstream != 0 && e.Upstream < http.StatusBadRequest
-}
-
-var keyName = regexp.MustCompile(`(?i)idempoten|dedup|repeatability-request-id|client-?token|^if-(none-)?match$`)
-
-// IdempotencyKey is what lets an upstream know a repeat of this request, or "".
-func (e Entry) IdempotencyKey() string {
-	var keys []string
-	for name, values := range e.Header {
-		if keyName.MatchString(name) {
-			keys = append(keys, name+"="+strings.Join(values, ","))
-		}
-	}
-	if _, query, _ := strings.Cut(e.Target, "?"); e.BodyKeyed || keyName.MatchString(query) {
-		keys = append(keys, fmt.Sprint(e.BodySum))
-	}
-	if slices.Sort(keys); keys != nil {
-		keys = append(keys, e.Target)
-	}
-	return strings.Join(keys, " ")
-}
-
-// Effects counts the calls that took effect. Those that share an idempotency key count as one.
-func Effects(calls []Entry) (n int) {
-	seen := map[string]bool{}
-	for _, e := range calls {
-		if key := e.IdempotencyKey(); e.TookEffect() && (key == "" || !seen[key]) {
-			seen[key] = true
-			n++
-		}
-	}
-	return n
-}
+// Request is the same for every attempt at one request, and differs for another.
+func (e Entry) Request() string { return e.Link + " " + e.Call() + e.TargetSum }
 
 // ByTarget groups the attempts at each request, in the order in which each was first made.
 func ByTarget(calls []Entry) (groups [][]Entry) {
 	index := map[string]int{}
 	for _, e := range calls {
-		key := e.Link + " " + e.Call()
+		key := e.Request()
 		if _, seen := index[key]; !seen {
 			index[key], groups = len(groups), append(groups, nil)
 		}

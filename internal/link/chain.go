@@ -31,6 +31,15 @@ type chain struct {
 	sink    sink
 	stages  []*stage
 	stopped bool
+	inside  int // bytes that have entered its stages and not left them
+}
+
+// account keeps the link's count of what its clients sent, and a fault holds. The lock is held.
+func (c *chain) account(bytes int) {
+	c.inside += bytes
+	if c.direction == toxics.Upstream {
+		c.conn.link.traffic.held.Add(int64(bytes))
+	}
 }
 
 func (c *chain) hasStages() bool {
@@ -72,6 +81,8 @@ func (c *chain) pass(from *stage, data []byte, how ending) error {
 		next := c.stages[i]
 		if from == nil {
 			data = bytes.Clone(data)
+			c.account(len(data))
+
 		}
 		next.enqueue(data, how)
 		for next.full() {
@@ -82,7 +93,11 @@ func (c *chain) pass(from *stage, data []byte, how ending) error {
 		c.mu.Unlock()
 		return nil
 	}
+	if from != nil {
+		c.account(-len(data))
+	}
 	sink := c.sink
+
 	c.mu.Unlock()
 	switch how {
 	case unended:
@@ -149,6 +164,7 @@ func (c *chain) stop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.stopped = true
+	c.account(-c.inside)
 	for _, s := range c.stages {
 		s.discard()
 	}

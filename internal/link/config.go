@@ -40,12 +40,42 @@ func (c *Config) Validate() error {
 	return nil
 }
 
-// NamesFiles reports whether opening the link would read any.
-func (c *Config) NamesFiles() bool {
-	return c.TLS != nil && c.TLS.Cert != "" || c.UpstreamTLS != nil && c.UpstreamTLS.CA+c.UpstreamTLS.Cert != ""
+// RewriteURLsByDefault sets rewrite's urls on an HTTP link that does not say.
+func (c *Config) RewriteURLsByDefault() {
+	if c.Stub == nil && c.Protocol().Takes(toxics.HTTP) {
+		c.Rewrite = cmp.Or(c.Rewrite, new(Rewrite))
+		c.Rewrite.URLs = cmp.Or(c.Rewrite.URLs, new(true))
+	}
 }
 
-func (c *Config) callsTLS() bool { return c.Upstream.secure || c.UpstreamTLS != nil }
+// LearnSecrets teaches package secret the credentials in the settings.
+func (c *Config) LearnSecrets() {
+	secret.Learn("", c.Upstream.text)
+	for name, value := range cmp.Or(c.Rewrite, new(Rewrite)).Headers {
+		secret.Learn(name, value)
+	}
+}
+
+// NamesFiles reports whether opening the link would read any.
+func (c *Config) NamesFiles() bool {
+	upstream := c.upstreamTLS()
+	return c.TLS != nil && c.TLS.Cert != "" || upstream != nil && upstream.CA+upstream.Cert != ""
+}
+
+// upstreamTLS is how the upstream is called over TLS, or nil if it is not.
+func (c *Config) upstreamTLS() *UpstreamTLS {
+	switch {
+	case c.UpstreamTLS != nil:
+		return c.UpstreamTLS
+	case c.Upstream.tls != nil:
+		return c.Upstream.tls
+	case c.Upstream.secure:
+		return new(UpstreamTLS)
+	}
+	return nil
+}
+
+func (c *Config) callsTLS() bool { return c.upstreamTLS() != nil }
 
 // endsTLS leaves Postgres out of the default, since SCRAM's channel binding fails with TLS on both sides.
 func (c *Config) endsTLS() bool {
@@ -72,16 +102,7 @@ func (c *Config) URL(addr string) string {
 	u, differs := c.Upstream.url, c.endsTLS() != c.Upstream.secure
 	u.Host = addr
 	if c.Upstream.Protocol == toxics.Postgres {
-		query := u.Query()
-		if differs {
-			query.Set("sslmode", map[bool]string{true: "require", false: "disable"}[c.endsTLS()])
-		}
-		if c.callsTLS() && (c.endsTLS() || query.Has("channel_binding")) {
-			query.Set("channel_binding", "disable")
-		}
-		if differs || c.callsTLS() {
-			u.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20") // libpq takes a plus as it stands
-		}
+		u.RawQuery = readPGURL(&u).forClient(c.endsTLS(), c.callsTLS())
 	} else if differs || u.Scheme == "" {
 		u.Scheme = strings.Replace(string(c.Protocol()), "+tls", "s", 1)
 	}
@@ -110,6 +131,7 @@ type Upstream struct {
 	Addr     string
 	Protocol toxics.Protocol
 	secure   bool
+	tls      *UpstreamTLS // as its URL describes it
 	text     string
 	url      url.URL
 }
@@ -118,24 +140,51 @@ type Upstream struct {
 func (u *Upstream) UnmarshalText(text []byte) error {
 	*u = Upstream{text: string(text), Addr: string(text), Protocol: toxics.TCP}
 	if strings.Contains(u.text, "://") {
-		parsed, err := url.Parse(u.text)
-		if err != nil || parsed.Hostname() == "" {
-			return fmt.Errorf("upstream %q is not a URL with a host", u)
-		}
-		scheme, known := schemes[parsed.Scheme]
-		if !known {
-			return fmt.Errorf("upstream: %w (host:port relays any protocol as plain TCP)",
-				conf.Unknown("scheme", parsed.Scheme, slices.Collect(maps.Keys(schemes))))
-		}
-		u.url, u.Protocol, u.Addr = *parsed, scheme.protocol, parsed.Host
-		mode := parsed.Query().Get("sslmode")
-		u.secure = scheme.secure || u.Protocol == toxics.Postgres && (mode == "require" || strings.HasPrefix(mode, "verify"))
-		if parsed.Port() == "" {
-			u.Addr = net.JoinHostPort(parsed.Hostname(), scheme.port)
+		if err := u.parseURL(); err != nil {
+			return err
 		}
 	}
 	if port, err := portOf(u.Addr); err != nil || port == 0 {
 		return fmt.Errorf("upstream %q must be host:port or a URL, with a port from 1 to 65535", u)
+	}
+	return nil
+}
+
+func (u *Upstream) parseURL() error {
+	parsed, err := url.Parse(u.text)
+	if err != nil || parsed.Hostname() == "" && !parsed.Query().Has("host") && !parsed.Query().Has("hostaddr") {
+		return fmt.Errorf("upstream %q is not a URL with a host", u)
+	}
+	scheme, known := schemes[parsed.Scheme]
+	if !known {
+		return fmt.Errorf("upstream: %w (host:port relays any protocol as plain TCP)",
+			conf.Unknown("scheme", parsed.Scheme, slices.Collect(maps.Keys(schemes))))
+	}
+	port := cmp.Or(parsed.Port(), scheme.port)
+	u.url, u.Protocol, u.Addr, u.secure = *parsed, scheme.protocol, net.JoinHostPort(parsed.Hostname(), port), scheme.secure
+	if u.Protocol == toxics.Postgres {
+		query := readPGURL(parsed)
+		if u.Addr, err = query.address(parsed.Hostname(), port); err != nil {
+			return fmt.Errorf("upstream %q cannot be used: %w", u, err)
+		}
+		u.secure, u.tls = query.needsTLS(), query.upstreamTLS(u.Addr)
+	}
+	return nil
+}
+
+// DecodeNode takes the files that a URL names as relative to the file that it stands in.
+func (u *Upstream) DecodeNode(d conf.Decoder, n *conf.Node) error {
+	text, err := d.Text(n)
+	if err == nil {
+		err = u.UnmarshalText([]byte(text))
+	}
+	if err != nil || u.tls == nil {
+		return err
+	}
+	for _, path := range []*conf.FilePath{&u.tls.CA, &u.tls.Cert, &u.tls.Key} {
+		if *path != "" {
+			*path = n.Pos.Near(string(*path))
+		}
 	}
 	return nil
 }
@@ -147,7 +196,7 @@ func (u Upstream) MarshalText() ([]byte, error) { return []byte(u.text), nil }
 func (u Upstream) Equal(other Upstream) bool { return u.text == other.text }
 
 // String returns the upstream as it may be shown.
-func (u Upstream) String() string { return secret.InURLs(u.text) }
+func (u Upstream) String() string { return secret.HideForms(u.text) }
 
 // Address is a host:port to listen on.
 type Address string

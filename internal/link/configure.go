@@ -101,6 +101,7 @@ func (l *link) bind(addr Address) (*listener, error) {
 	if own, _ := portOf(l.addr); err == nil || l.listener == nil || own != wanted {
 		return next, err
 	}
+	l.endOutage()
 	l.listener.close()
 	l.listener = nil
 	if next, err = newListener(addr); err != nil {
@@ -121,6 +122,7 @@ func SameAddress(typed, bound string) bool {
 
 // stop gives up the port and closes every connection. It waits on no peer.
 func (l *link) stop() {
+	l.endOutage()
 	if l.listener != nil {
 		l.listener.close()
 		l.listener = nil

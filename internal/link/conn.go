@@ -38,6 +38,7 @@ type conn struct {
 	ended    ending
 	cause    journal.End
 	record   *journal.Record
+	closedBy *outage
 }
 
 // roll is this connection's number among those that a fault has seen.
@@ -143,11 +144,15 @@ func (c *conn) spawn(task func()) {
 
 // finish follows the connection's end and the last of its goroutines.
 func (c *conn) finish() {
+	defer c.link.forget(c)
+	if c.ended == cut && c.closedBy != nil {
+		c.link.serving.Go(func() { c.closedBy.watchClosed(c.client.TCPConn, c.route.protocol) })
+		return
+	}
 	if c.ended == cut {
 		c.client.linger()
 	}
 	_ = c.client.Close()
-	c.link.forget(c)
 }
 
 // guard keeps a panic on one connection from ending the process.
@@ -169,21 +174,33 @@ func (c *conn) dial() *socket {
 		c.unreachable(err)
 		return nil
 	}
+	if !c.adopt(upstream) {
+		_ = upstream.Close()
+		return nil
+	}
+	return upstream
+}
+
+// adopt makes a socket the upstream, in place of any other. It reports false if the connection has ended.
+func (c *conn) adopt(upstream *socket) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ended != unended {
-		_ = upstream.Close()
-		return nil
+		return false
 	}
 	if c.upstream != nil {
 		_ = c.upstream.Close()
 	}
 	c.upstream = upstream
-	return upstream
+	return true
 }
 
 func (c *conn) connectSocket() (*socket, error) {
 	tcp, err := dialTCP(c.ctx, c.route.dial)
+	if c.ctx.Err() == nil {
+		c.link.traffic.upstreamFails.Store(err != nil)
+	}
+
 	if err != nil {
 		return nil, err
 	}
@@ -286,6 +303,22 @@ func (c *conn) end(how ending, cause journal.End) {
 func (c *conn) abandon() {
 	c.end(fin, journal.Cut)
 	_ = c.client.Close()
+}
+
+// closeFor closes the connection for an outage, and reports whether it was open.
+func (c *conn) closeFor(o *outage) bool {
+	c.mu.Lock()
+	open := c.ended == unended
+	if open {
+		c.closedBy = o
+	}
+	c.mu.Unlock()
+	if open {
+		c.end(cut, journal.Cut)
+	} else {
+		c.abandon()
+	}
+	return open
 }
 
 // outlet is the end of a chain that writes to a socket.

@@ -14,20 +14,25 @@ import (
 
 // placed is a fault that a hub holds.
 type placed struct {
-	id      uint64
-	link    *link
-	scope   *scope
-	active  *toxics.Active
-	shown   toxics.Fault // with credentials masked
-	since   time.Time
-	timer   *time.Timer
-	expired bool
+	id       uint64
+	link     *link
+	scope    *scope
+	active   *toxics.Active
+	shown    toxics.Fault // with credentials masked
+	since    time.Time
+	timer    *time.Timer
+	expired  bool
+	size     int
+	mayBeMet bool
 }
 
 func (p *placed) key() string { return strconv.FormatUint(p.id, 10) }
 
 func (p *placed) status() FaultStatus {
-	status := FaultStatus{ID: p.key(), Fault: p.shown, Hits: p.active.Hits(), Since: p.since, Expired: p.expired}
+	if o := p.link.outage; o != nil && p.active.Kind.Level == toxics.Listener {
+		o.count(false)
+	}
+	status := FaultStatus{ID: p.key(), Fault: p.shown, Hits: p.active.Hits(), MayBeMet: p.mayBeMet, Since: p.since, Expired: p.expired}
 	if p.active.For != nil {
 		status.Expires = p.since.Add(*p.active.For)
 	}
@@ -81,8 +86,10 @@ func (h *Hub) inject(s *scope, faults []toxics.Fault) ([]*placed, error) {
 	if len(h.faults)+len(faults) > MaxFaults {
 		return nil, refuse(ErrLimit, "the limit of %d faults is reached", MaxFaults)
 	}
+	size := 0
 	for i := range faults {
-		if err := h.check(s, &faults[i]); err != nil {
+		size += faults[i].EncodeNode().Size()
+		if err := cmp.Or(h.check(s, &faults[i]), h.checkRoom(size)); err != nil {
 			return nil, err
 		}
 	}
@@ -96,7 +103,9 @@ func (h *Hub) inject(s *scope, faults []toxics.Fault) ([]*placed, error) {
 // place records a fault, which acts once its link is synced.
 func (h *Hub) place(l *link, s *scope, f toxics.Fault) *placed {
 	h.lastID++
-	p := &placed{id: h.lastID, link: l, scope: s, active: toxics.Activate(f, h.seed), shown: f.Masked(), since: time.Now()}
+	p := &placed{id: h.lastID, link: l, scope: s, active: toxics.Activate(f, h.seed), shown: f.Masked(), since: time.Now(), size: f.EncodeNode().Size()}
+	h.settings += p.size
+
 	h.faults[p.key()] = p
 	l.placed = append(l.placed, p)
 	if s != nil {
@@ -143,13 +152,14 @@ func lift(faults []*placed) error {
 		if p.timer != nil {
 			p.timer.Stop()
 		}
-		p.link.pastHits[p.active.Kind.Name] += p.active.Hits()
+
 		p.link.placed = slices.DeleteFunc(p.link.placed, func(other *placed) bool { return other == p })
 	}
 	err := syncLinks(faults)
 	// Last first, so that a released request finds the faults behind its delay gone.
 	for _, p := range slices.Backward(faults) {
 		p.active.Clear()
+		p.link.pastHits[p.active.Kind.Name] += p.active.Hits()
 	}
 	return err
 }
@@ -158,6 +168,7 @@ func (h *Hub) remove(faults []*placed) error {
 	faults = slices.Clone(faults)
 	for _, p := range faults {
 		delete(h.faults, p.key())
+		h.settings -= p.size
 		if p.scope != nil {
 			p.scope.faults = slices.DeleteFunc(p.scope.faults, func(other *placed) bool { return other == p })
 		}

@@ -317,6 +317,6 @@ func TestTheJournalKnowsWhetherALostReplyWasARefusal(t *testing.T) {
 	r.inject("drop_reply: true")
 	for i, method := range []string{"Get", "Refuse"} {
 		callRPC(t.Context(), client, method, "a")
-		assert.Equal(t, method == "Get", r.ended(i).TookEffect(), method)
+		assert.Equal(t, []journal.Effect{journal.Happened, journal.DidNot}[i:i+1], r.ended(i).Effects(), method)
 	}
 }

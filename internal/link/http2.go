@@ -50,7 +50,7 @@ func relayHTTP2(c *conn, upstream *socket) {
 	}
 	c.front.unread = nil
 	s := &h2Session{conn: c, lastTaken: math.MaxInt32}
-	s.idle.L, s.client, s.upstream = &s.lock, newH2Peer(&s.lock, c.front), newH2Peer(&s.lock, upstream)
+	s.idle.L, s.client, s.upstream = &s.lock, newH2Peer(&s.lock, c.front, &c.link.hub.queued), newH2Peer(&s.lock, upstream, &c.link.hub.queued)
 	s.upstream.out.WriteString(http2.ClientPreface)
 	s.upstream.greet(http2.Setting{ID: http2.SettingEnablePush})
 	context.AfterFunc(c.ctx, func() { s.locked(func() { s.client.close(); s.upstream.close() }) })
@@ -152,7 +152,11 @@ func (s *h2Session) begin(f *http2.MetaHeadersFrame) error {
 	x.client.received(f.StreamEnded())
 	s.exchanges++
 	s.spawn(func() {
-		defer s.locked(func() { s.exchanges--; s.idle.Signal() })
+		defer s.locked(func() {
+			x.client.finish()
+			s.exchanges--
+			s.idle.Signal()
+		})
 		x.serve()
 	})
 	return nil

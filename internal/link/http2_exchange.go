@@ -2,10 +2,12 @@ package link
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"golang.org/x/net/http2"
@@ -18,25 +20,31 @@ import (
 // h2Exchange is one request and its reply. Where HTTP/1 would close or reset
 // the connection, it resets its own stream.
 type h2Exchange struct {
-	session *h2Session
-	ctx     context.Context // ends when the client's stream fails
-	client  *h2Stream
-	head    h2Head
-	header  http.Header
-	record  *journal.Record
-	plan    *toxics.Plan
-	held    []byte // what a fault has read of the body
+	session                *h2Session
+	ctx                    context.Context // ends when the client's stream fails
+	client                 *h2Stream
+	head                   h2Head
+	header                 http.Header
+	record                 *journal.Record
+	plan                   *toxics.Plan
+	held                   []byte // what a fault has read of the body
+	heldWhole, triedToHold bool
+	requestRoom, replyRoom allowance
 }
 
 func (s *h2Session) newExchange(client *h2Stream, head h2Head) *h2Exchange {
 	x := &h2Exchange{session: s, client: client, head: head}
 	x.ctx, client.cancel = context.WithCancel(context.Background())
 	x.record = s.beginRequest(journal.Entry{Method: head.get(":method"), Target: head.get(":path"), RawHeaders: head.lines()})
+	x.requestRoom, x.replyRoom = s.allowance(x.ctx, x.record), s.allowance(x.ctx, x.record)
+
 	return x
 }
 
 func (x *h2Exchange) serve() {
 	defer x.client.cancel()
+	defer x.requestRoom.release()
+	defer x.replyRoom.release()
 	if faults := x.session.link.faultsOnRequests(); len(faults) > 0 {
 		x.plan = toxics.Decide(faults, &toxics.Call{Method: x.head.get(":method"), Target: x.head.get(":path"), Header: x.requestHeader, Body: x.holdBody})
 	}
@@ -76,17 +84,17 @@ func (x *h2Exchange) abort(end journal.End, cause error) {
 
 // holdBody reads the request's body without forwarding it. It returns nil if it is too large, or may never end.
 func (x *h2Exchange) holdBody() []byte {
-	if x.held == nil && !toxics.IsGRPC(x.head.get("content-type")) {
+	if toxics.IsGRPC(x.head.get("content-type")) {
+		return nil
+	}
+	if !x.triedToHold {
 		if !x.head.end && strings.EqualFold(x.head.get("expect"), "100-continue") {
 			_ = x.client.writeHead(statusHead(http.StatusContinue))
 		}
-		x.held, _ = io.ReadAll(io.LimitReader(x.client, toxics.MaxHeldBody+1)) // upload meets the error again
+		x.held, x.heldWhole, _ = x.requestRoom.hold(x.client, -1) // upload meets the error again
+		x.triedToHold = true
 	}
-	if len(x.held) > toxics.MaxHeldBody {
-		x.record.Update(func(e *journal.Entry) { e.Note = bodyTooLarge })
-		return nil
-	}
-	return x.held
+	return x.session.bodyToMatch(x.heldWhole, x.held)
 }
 
 func (x *h2Exchange) answer(answer toxics.Answer) {
@@ -154,14 +162,19 @@ type h2Upload struct {
 func (x *h2Exchange) upload(upstream *h2Stream, keep bool, sent chan<- h2Upload) {
 	var notes bodyNotes
 	var whole h2Upload
+	room := x.session.allowance(x.ctx, x.record)
+	defer func() { context.AfterFunc(x.ctx, room.release) }() // the copy lasts as long as the exchange
 	_, _ = upstream.send(io.MultiReader(bytes.NewReader(x.held), x.client), func(data []byte) {
-		if notes.see(data); keep && notes.size <= toxics.MaxHeldBody {
+		notes.see(data)
+		keep = keep && room.growUnknown(notes.size)
+		if keep {
 			whole.body = append(whole.body, data...)
 		}
 	}, func() []hpack.HeaderField {
 		x.record.Update(notes.write)
 		trailer, _ := x.client.readHead()
-		if whole.trailer = trailer.fields; keep && notes.size <= toxics.MaxHeldBody {
+		whole.trailer = trailer.fields
+		if keep {
 			sent <- whole
 		}
 		return trailer.fields
@@ -179,8 +192,7 @@ func (x *h2Exchange) repeat(sent <-chan h2Upload, first *toxics.Reply) {
 		return
 	}
 	if x.session.upstream.full() { // the first stream has to end, to make room
-		held, _ := io.ReadAll(io.LimitReader(first.Body, toxics.MaxHeldBody)) // its relay meets the error again
-		if first.Body = io.MultiReader(bytes.NewReader(held), first.Body); len(held) == toxics.MaxHeldBody {
+		if _, whole, _ := first.Hold(); !whole { // its relay meets the error again
 			return
 		}
 	}
@@ -192,5 +204,24 @@ func (x *h2Exchange) repeat(sent <-chan h2Upload, first *toxics.Reply) {
 	hit(x.record, x.plan.Repeat)
 	x.record.Update(func(e *journal.Entry) { e.Forwarded++ })
 	_, _ = second.send(bytes.NewReader(whole.body), func([]byte) {}, func() []hpack.HeaderField { return whole.trailer })
-	_, _ = second.Read(nil)
+	status, code := second.outcome()
+	x.record.Update(func(e *journal.Entry) { e.RepeatStatus, e.RepeatCode = status, code })
+}
+
+// outcome waits until the upstream has acted on a request whose reply is of no other use.
+func (s *h2Stream) outcome() (status int, code string) {
+	for status < http.StatusOK {
+		head, err := s.readHead()
+		if err != nil {
+			return 0, ""
+		}
+		status, _ = strconv.Atoi(head.get(":status"))
+		code = head.grpcCode()
+	}
+	// A gRPC server may send its head before it acts, or refuses to.
+	if _, err := s.Read(nil); err != nil {
+		trailer, _ := s.readHead()
+		code = cmp.Or(code, trailer.grpcCode())
+	}
+	return status, code
 }

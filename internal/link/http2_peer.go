@@ -7,17 +7,19 @@ import (
 	"io"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 )
 
 const (
-	h2Window      = 1 << 20 // what one stream may send before it is read
-	h2FirstWindow = 1<<16 - 1
-	h2Frame       = 16 << 10
-	h2Backlog     = 256 << 10 // frames that may wait for the socket
-	h2MostStreams = 10_000
+	h2Window           = 1 << 20 // what one stream may send before it is read
+	h2ConnectionWindow = 4 << 20 // what a connection may send before the link says that it has room for more
+	h2FirstWindow      = 1<<16 - 1
+	h2Frame            = 16 << 10
+	h2Backlog          = 256 << 10 // frames that may wait for the socket
+	h2MostStreams      = 10_000
 )
 
 var errPeerGone = errors.New("the HTTP/2 connection has ended")
@@ -40,14 +42,17 @@ type h2Peer struct {
 	window      int64
 	firstWindow int64
 	uncredited  int
-	wroteData   bool // since its last ping
-	goneAway    bool // it takes no new stream
-	silent      bool // nothing more will be read
-	closing     bool // nothing more will be written
+	unread      int           // bytes in its streams
+	queued      *atomic.Int64 // the same for the whole hub
+
+	wroteData bool // since its last ping
+	goneAway  bool // it takes no new stream
+	silent    bool // nothing more will be read
+	closing   bool // nothing more will be written
 }
 
-func newH2Peer(mu *sync.Mutex, src io.Reader) *h2Peer {
-	p := &h2Peer{mu: mu, streams: map[uint32]*h2Stream{}, mostStreams: math.MaxUint32, window: h2FirstWindow, firstWindow: h2FirstWindow}
+func newH2Peer(mu *sync.Mutex, src io.Reader, queued *atomic.Int64) *h2Peer {
+	p := &h2Peer{mu: mu, queued: queued, streams: map[uint32]*h2Stream{}, mostStreams: math.MaxUint32, window: h2FirstWindow, firstWindow: h2FirstWindow}
 	p.room.L, p.written.L = mu, mu
 	p.framer, p.encoder = http2.NewFramer(&p.out, bufio.NewReaderSize(src, 2*h2Frame)), hpack.NewEncoder(&p.block)
 	p.framer.ReadMetaHeaders, p.framer.MaxHeaderListSize = hpack.NewDecoder(4096, nil), maxHead
@@ -98,7 +103,7 @@ func (p *h2Peer) frames() *http2.Framer {
 
 func (p *h2Peer) greet(settings ...http2.Setting) {
 	_ = p.frames().WriteSettings(append(settings, http2.Setting{ID: http2.SettingInitialWindowSize, Val: h2Window})...)
-	_ = p.frames().WriteWindowUpdate(0, 1<<30)
+	_ = p.frames().WriteWindowUpdate(0, h2ConnectionWindow)
 }
 
 func (p *h2Peer) writeHead(id uint32, fields []hpack.HeaderField, end bool) {
@@ -137,10 +142,9 @@ func (p *h2Peer) receive(frame http2.Frame) error {
 		}
 		p.room.Broadcast()
 	case *http2.DataFrame:
-		if p.uncredited += int(f.Length); p.uncredited >= 1<<28 {
-			_ = p.frames().WriteWindowUpdate(0, uint32(p.uncredited))
-			p.uncredited = 0
-		}
+		p.uncredited += int(f.Length)
+		p.account(0)
+
 		if stream != nil {
 			return stream.receiveData(f)
 		}
@@ -154,6 +158,16 @@ func (p *h2Peer) receive(frame http2.Frame) error {
 		}
 	}
 	return nil
+}
+
+// account notes bytes that its streams have taken or given up. A peer whose data is not being read
+// may send more only while the hub has room, so that held streams cannot fill memory.
+func (p *h2Peer) account(bytes int) {
+	p.unread += bytes
+	if hubHas := p.queued.Add(int64(bytes)); p.uncredited >= h2ConnectionWindow/4 && (p.unread < h2Window || hubHas < MaxQueued/2) {
+		_ = p.frames().WriteWindowUpdate(0, uint32(p.uncredited))
+		p.uncredited = 0
+	}
 }
 
 func (p *h2Peer) apply(f *http2.SettingsFrame) error {

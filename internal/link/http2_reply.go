@@ -26,9 +26,11 @@ func (x *h2Exchange) relayReply(upstream *h2Stream, sent <-chan h2Upload) (journ
 		if _, err := upstream.Read(nil); err != nil && plan.Drop != nil && !head.end {
 			trailer, _ := upstream.readHead()
 			code = trailer.grpcCode()
+		} else if plan.Drop != nil && !head.end && toxics.IsGRPC(head.get("content-type")) {
+			code = journal.OK // it has begun to answer
 		}
 	}
-	reply := &toxics.Reply{Body: upstream}
+	reply := &toxics.Reply{Body: upstream, Length: -1, Read: x.replyRoom.hold}
 	if plan.Repeat != nil {
 		x.repeat(sent, reply)
 	}
@@ -43,19 +45,22 @@ func (x *h2Exchange) relayReply(upstream *h2Stream, sent <-chan h2Upload) (journ
 		hit(x.record, plan.Drop)
 		return journal.Cut, nil
 	}
-	if len(plan.Shapers) > 0 {
+	notes := x.session.replyNotes([]byte(head.lines()), head.get("content-type"))
+	if len(plan.Shapers) > 0 || x.session.route.ownURLs.rewrites() {
+
 		if head, err = x.shape(plan, head, status, reply); err != nil {
 			return journal.UpstreamReset, err
 		}
 	}
 	if head.end {
+		x.record.Update(notes.write)
 		x.record.Finish(journal.Done)
 		return journal.Done, x.client.writeHead(head)
 	}
 	if err := x.client.writeHead(head); err != nil {
 		return journal.ClientLeft, err
 	}
-	return x.sendBody(reply, upstream)
+	return x.sendBody(reply, upstream, &notes)
 }
 
 // readFinalHead passes on 1xx replies, and reads the head of the one that follows.
@@ -78,10 +83,10 @@ func (x *h2Exchange) shape(plan *toxics.Plan, head h2Head, status int, reply *to
 	if length, err := strconv.ParseInt(head.get("content-length"), 10, 64); err == nil {
 		reply.Length = length
 	}
-	if x.head.get(":method") == http.MethodHead || !statusHasBody(status) || head.grpcCode() != "" {
+	if x.head.get(":method") == http.MethodHead || !statusHasBody(status) || head.grpcCode() != "" || head.end && len(plan.Shapers) == 0 {
 		reply.Body = nil
 	}
-	err := shape(x.ctx, plan, x.record, reply)
+	err := x.session.shape(&x.replyRoom, plan, reply, x.requestHeader)
 	changes := headerChanges(original, reply.Header)
 	if reply.Body == nil {
 		reply.Body = body
@@ -93,8 +98,7 @@ func (x *h2Exchange) shape(plan *toxics.Plan, head h2Head, status int, reply *to
 	return head.edited(changes), err
 }
 
-func (x *h2Exchange) sendBody(reply *toxics.Reply, upstream *h2Stream) (journal.End, error) {
-	var notes replyNotes
+func (x *h2Exchange) sendBody(reply *toxics.Reply, upstream *h2Stream, notes *replyNotes) (journal.End, error) {
 	readErr, writeErr := x.client.send(reply.Body, notes.see, func() []hpack.HeaderField {
 		var trailer h2Head
 		if reply.Trailer != nil {

@@ -22,10 +22,12 @@ type h2Stream struct {
 	heads      []h2Head // a request's or a reply's, those of 1xx replies, and last the trailer
 	data       bytes.Buffer
 	uncredited int
-	window     int64
-	gotEnd     bool
-	sentEnd    bool
-	err        error
+	done       bool // its exchange is over, so its data no longer counts
+
+	window  int64
+	gotEnd  bool
+	sentEnd bool
+	err     error
 }
 
 // h2Head is a block of headers as it came.
@@ -74,6 +76,7 @@ func (s *h2Stream) receiveData(f *http2.DataFrame) error {
 		return http2.StreamError{StreamID: s.id, Code: http2.ErrCodeFlowControl}
 	}
 	s.data.Write(f.Data())
+	s.account(len(f.Data()))
 	s.credit(int(f.Length) - len(f.Data())) // padding
 	s.received(f.StreamEnded())
 	return nil
@@ -89,6 +92,21 @@ func (s *h2Stream) credit(n int) {
 	if s.uncredited += n; s.uncredited >= h2Window/4 && !s.gotEnd && s.err == nil {
 		_ = s.peer.frames().WriteWindowUpdate(s.id, uint32(s.uncredited))
 		s.uncredited = 0
+	}
+}
+
+func (s *h2Stream) account(bytes int) {
+	if !s.done {
+		s.peer.account(bytes)
+	}
+}
+
+// finish gives up what a client's stream, and the upstream's that serve it, have left unread.
+func (s *h2Stream) finish() {
+	s.account(-s.data.Len())
+	s.done = true
+	for _, upstream := range s.serves {
+		upstream.finish()
 	}
 }
 
@@ -170,7 +188,9 @@ func (s *h2Stream) Read(p []byte) (n int, err error) {
 		s.arrived.Wait()
 	}
 	n, _ = s.data.Read(p)
-	if s.credit(n); s.data.Len() == 0 {
+	s.account(-n)
+	s.credit(n)
+	if s.data.Len() == 0 {
 		err = s.over()
 	}
 	return n, err

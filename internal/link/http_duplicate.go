@@ -8,29 +8,30 @@ import (
 	"net/http"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // keepForRepeat notes the bytes of a request that is to be sent twice.
 func (s httpSession) keepForRepeat(ex *httpExchange) {
-	if ex.request.Body == http.NoBody || s.holdBody(ex) != nil {
+	if ex.request.Body == http.NoBody || s.holdBody(ex) {
 		ex.request.again = bytes.Clone(s.requests.parsed())
 	}
 }
 
 // repeat sends a request again and discards the reply, while the first reply is
 // held back, so that a client which has its answer knows that both have arrived.
-func (s httpSession) repeat(ex *httpExchange, first *http.Response, replies *recorder) error {
+func (s httpSession) repeat(ex *httpExchange, first *http.Response, replies *recorder, room *allowance) (err error) {
 	replies.holdBody()
-	body, err := io.ReadAll(io.LimitReader(first.Body, toxics.MaxHeldBody+1))
+	whole := true
 	if first.Body != http.NoBody {
+		var body []byte
+		body, whole, err = room.hold(first.Body, first.ContentLength)
 		first.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body), first.Body))
 	}
 	if err != nil {
 		return err
 	}
 	upstream := replies.src.(*socket)
-	if first.Close || ex.request.Close || len(body) > toxics.MaxHeldBody {
+	if first.Close || ex.request.Close || !whole {
 		if upstream, err = s.connectSocket(); err != nil {
 			return nil //nolint:nilerr // the first reply still stands, and the fault has not fired
 		}
@@ -52,7 +53,10 @@ func (s httpSession) repeat(ex *httpExchange, first *http.Response, replies *rec
 		}
 		// Close would leave the body of a closing reply unread, for the relay to pass on.
 		_, _ = consume(second.Body, nil)
-		if _ = second.Body.Close(); second.StatusCode/100 != 1 {
+		_ = second.Body.Close()
+		if second.StatusCode/100 != 1 {
+			ex.record.Update(func(e *journal.Entry) { e.RepeatStatus = second.StatusCode })
+
 			return nil
 		}
 	}

@@ -18,6 +18,7 @@ import (
 type Rewrite struct {
 	Host      string            `key:"host" doc:"The Host that the upstream sees"`
 	KeepHost  bool              `key:"keep_host" doc:"Leave the client's Host as it is, where an upstream over TLS would be sent its own"`
+	URLs      *bool             `key:"urls" doc:"Put the link's address where a reply has the upstream's own; the default is true for an upstream over TLS"`
 	Forwarded bool              `key:"forwarded" doc:"Set X-Forwarded-Host, X-Forwarded-Proto and X-Real-IP, and append to X-Forwarded-For"`
 	Headers   map[string]string `key:"headers" doc:"Other headers to set"`
 }
@@ -40,6 +41,8 @@ func (c *conn) requestChanges(plan *toxics.Plan, request func() http.Header) (ch
 	}
 	if plan != nil && plan.ReadsReply {
 		changes = append(changes, readableReply(request())...)
+	} else if c.route.ownURLs.rewrites() {
+		changes = append(changes, onlyGzip(request())...)
 	}
 	return changes
 }
@@ -80,6 +83,17 @@ func readableReply(request http.Header) []headerChange {
 		return nil
 	}
 	return []headerChange{{"Accept-Encoding", []string{"identity"}}}
+}
+
+// onlyGzip stops a client from asking for the encodings in which the link cannot find URLs.
+func onlyGzip(request http.Header) []headerChange {
+	switch accepted := request.Get("Accept-Encoding"); {
+	case !strings.Contains(accepted, "br") && !strings.Contains(accepted, "zstd"):
+		return nil
+	case strings.Contains(accepted, "gzip"):
+		return []headerChange{{"Accept-Encoding", []string{"gzip"}}}
+	}
+	return readableReply(request)
 }
 
 // headerChange gives a header new values; none removes it.

@@ -2,6 +2,7 @@ package link
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -33,30 +34,29 @@ func (s httpSession) relayReplies(replies *recorder) {
 }
 
 func (s httpSession) relayReply(ex *httpExchange, replies *recorder) error {
-	plan := ex.plan
-	if plan != nil {
-		forgetCleared(plan)
-	} else if reply, plain := readPlainReply(replies.Reader, ex.request.Method); plain {
-		ex.record.Update(func(e *journal.Entry) {
-			var notes replyNotes
-			notes.see(reply.body)
-			notes.write(e)
-			e.Upstream, e.ReplyType, e.Status, e.RetryAfter = reply.status, string(reply.contentType), reply.status, wholeSeconds(string(reply.retryAfter))
-		})
-		finishReply(ex, replies)
+	if ex.plan == nil && s.relayPlainReply(ex, replies) {
 		return nil
 	}
-	touched := plan != nil && (plan.Drop != nil || len(plan.Shapers) > 0)
+	plan, own := cmp.Or(ex.plan, new(toxics.Plan)), s.route.ownURLs
+	forgetCleared(plan)
+	room := s.allowance(s.ctx, ex.record)
+	defer room.release()
+	touched := plan.Drop != nil || len(plan.Shapers) > 0
 	repeated := ex.request.again != nil && plan.Repeat != nil
-	reply, err := readFinalReply(ex, replies, touched || repeated)
+	reply, err := readFinalReply(ex, replies, touched || repeated || own.rewrites())
 	headSize := len(replies.parsed())
+	var notes replyNotes
+	if err == nil {
+		notes = s.replyNotes(headerValues(reply.Header), reply.Header.Get("Content-Type"))
+		touched = touched || own.rewrites() && (mayRewrite(reply.Header) || own.in(replies.parsed()))
+	}
 	if err == nil && repeated && !ex.request.tunnels(reply) {
-		err = s.repeat(ex, reply, replies)
+		err = s.repeat(ex, reply, replies, &room)
 	}
 	if err != nil {
 		return err
 	}
-	dropped := touched && plan.Drop != nil
+	dropped := plan.Drop != nil
 	ex.record.Update(func(e *journal.Entry) {
 		e.Upstream, e.ReplyType = reply.StatusCode, reply.Header.Get("Content-Type")
 		if !dropped {
@@ -73,18 +73,47 @@ func (s httpSession) relayReply(ex *httpExchange, replies *recorder) error {
 		s.state.Unlock()
 		return errTunnel
 	case touched:
-		return s.shapeReply(ex, reply, replies, headSize)
+		return s.shapeReply(ex, reply, replies, headSize, &room)
 	}
 	replies.mode = passing
 	if reply.Body != http.NoBody {
-		var notes replyNotes
-		_, err := consume(reply.Body, notes.see)
-		if ex.record.Update(notes.write); err != nil {
-			return err
+		_, err = consume(reply.Body, notes.see)
+	}
+	ex.record.Update(notes.write)
+	if err == nil {
+		finishReply(ex, replies)
+	}
+	return err
+}
+
+func headerValues(header http.Header) (text []byte) {
+	for _, values := range header {
+		for _, value := range values {
+			text = append(append(text, value...), '\n')
 		}
 	}
+	return text
+}
+
+// relayPlainReply reports whether the reply was a plain one that needs no change.
+func (s httpSession) relayPlainReply(ex *httpExchange, replies *recorder) bool {
+	message, _ := replies.Peek(replies.Buffered())
+	if own := s.route.ownURLs; own.rewrites() && (own.in(message) || bytes.Contains(message, []byte("gzip"))) {
+		return false
+	}
+	reply, plain := readPlainReply(replies.Reader, ex.request.Method)
+	if !plain {
+		return false
+	}
+	contentType := string(reply.contentType)
+	notes := s.replyNotes(message[:reply.size], contentType)
+	notes.see(reply.body)
+	ex.record.Update(func(e *journal.Entry) {
+		notes.write(e)
+		e.Upstream, e.ReplyType, e.Status, e.RetryAfter = reply.status, contentType, reply.status, wholeSeconds(string(reply.retryAfter))
+	})
 	finishReply(ex, replies)
-	return nil
+	return true
 }
 
 // finishReply completes the entry before the client can have the last byte.
@@ -116,14 +145,14 @@ func readFinalReply(ex *httpExchange, replies *recorder, hold bool) (*http.Respo
 }
 
 // shapeReply sends a reply whose head is held, framed afresh around what the faults make of its body.
-func (s httpSession) shapeReply(ex *httpExchange, original *http.Response, replies *recorder, headSize int) error {
+func (s httpSession) shapeReply(ex *httpExchange, original *http.Response, replies *recorder, headSize int, room *allowance) error {
 	head := bytes.Clone(replies.bytes[:headSize])
 	replies.mode = dropping
 	reply := &toxics.Reply{Header: original.Header.Clone(), Length: original.ContentLength}
 	if ex.request.Method != http.MethodHead && statusHasBody(original.StatusCode) {
 		reply.Body = original.Body
 	}
-	err := shape(s.ctx, ex.plan, ex.record, reply)
+	err := s.shape(room, cmp.Or(ex.plan, new(toxics.Plan)), reply, ex.request.header)
 	changes := headerChanges(original.Header, reply.Header)
 	chunked := reply.Body != nil && reply.Length < 0 && slices.Contains(original.TransferEncoding, "chunked")
 	if reply.Body != nil && reply.Length >= 0 {
@@ -146,8 +175,10 @@ func (s httpSession) shapeReply(ex *httpExchange, original *http.Response, repli
 }
 
 func (s httpSession) sendBody(ex *httpExchange, body io.Reader, chunked bool, original *http.Response) (readErr, writeErr error) {
+	var notes replyNotes
 	readErr, writeErr = copyAll(func(data []byte) error {
-		ex.record.Update(func(e *journal.Entry) { e.BytesDown += int64(len(data)) })
+		notes.see(data)
+		ex.record.Update(notes.write)
 		if chunked {
 			return s.front.write(fmt.Appendf(nil, "%x\r\n%s\r\n", len(data), data))
 		}

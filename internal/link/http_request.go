@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"regexp"
 	"slices"
@@ -22,11 +21,13 @@ type httpSession struct{ *session[*httpRequest] }
 type httpExchange = exchange[*httpRequest]
 
 type httpRequest struct {
-	http.Request // a plain one has no Header until header is called
-	head         string
-	heldBody     []byte // what a fault has read of the body already
-	again        []byte // the whole request, if it is to be sent twice
-	continued    bool   // the link has sent 100 Continue
+	http.Request           // a plain one has no Header until header is called
+	head                   string
+	heldBody               []byte // what a fault has read of the body already
+	heldWhole, triedToHold bool
+	room                   allowance
+	again                  []byte // the whole request, if it is to be sent twice
+	continued              bool   // the link has sent 100 Continue
 }
 
 // parseRequest leaves head to the caller.
@@ -125,10 +126,12 @@ func (s httpSession) handle(request *httpRequest) error {
 	_, headers, _ := strings.Cut(strings.TrimLeft(request.head, "\r\n"), "\n")
 	ex := &httpExchange{request: request}
 	ex.record = s.beginRequest(journal.Entry{Method: request.Method, Target: request.RequestURI, RawHeaders: headers})
+	request.room = s.allowance(s.ctx, ex.record)
+	defer request.room.release()
 	if faults := s.link.faultsOnRequests(); len(faults) > 0 {
 		ex.plan = toxics.Decide(faults, &toxics.Call{
 			Method: request.Method, Target: request.RequestURI, Header: request.header,
-			Body: func() []byte { return s.holdBody(ex) },
+			Body: func() []byte { return s.bodyToMatch(s.holdBody(ex), request.heldBody) },
 		})
 	}
 	if ex.plan != nil {
@@ -147,23 +150,29 @@ func (r *httpRequest) awaitsContinue() bool {
 	return !r.continued && r.Body != http.NoBody && strings.EqualFold(r.Header.Get("Expect"), "100-continue")
 }
 
-// holdBody reads the request's body without forwarding it. It returns nil if the body is too large.
-func (s httpSession) holdBody(ex *httpExchange) []byte {
+// holdBody reads the request's body without forwarding it, and reports whether all of it could be held.
+func (s httpSession) holdBody(ex *httpExchange) bool {
 	r := ex.request
-	if r.heldBody == nil && r.ContentLength <= toxics.MaxHeldBody {
+	if !r.triedToHold && r.room.grow(r.ContentLength) {
 		if r.awaitsContinue() {
 			s.awaitReplies()
 			_ = s.front.write([]byte("HTTP/1.1 100 Continue\r\n\r\n"))
 			r.continued = true
 		}
 		s.requests.holdBody()
-		r.heldBody, _ = io.ReadAll(io.LimitReader(r.Body, toxics.MaxHeldBody+1)) // readBody meets the error again
+		r.heldBody, r.heldWhole, _ = r.room.hold(r.Body, r.ContentLength) // readBody meets the error again
 	}
-	if r.heldBody == nil || len(r.heldBody) > toxics.MaxHeldBody {
-		ex.record.Update(func(e *journal.Entry) { e.Note = bodyTooLarge })
+	r.triedToHold = true
+	return r.heldWhole
+}
+
+// bodyToMatch counts a body that is not whole among what the faults could not see.
+func (c *conn) bodyToMatch(whole bool, body []byte) []byte {
+	if !whole {
+		c.link.traffic.unparsed.Add(int64(max(len(body), 1)))
 		return nil
 	}
-	return r.heldBody
+	return body
 }
 
 func (s httpSession) forward(ex *httpExchange) error {
@@ -191,6 +200,7 @@ func (s httpSession) readBody(ex *httpExchange) error {
 	if request := ex.request; request.Body != http.NoBody {
 		var notes bodyNotes
 		notes.see(request.heldBody)
+		request.heldBody = nil
 		_, err := consume(request.Body, notes.see)
 		ex.record.Update(notes.write)
 		if err != nil {

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/journal"
 )
@@ -19,6 +21,8 @@ const (
 	MaxScopes      = 10_000
 	MaxConnections = 100_000
 	MaxQueued      = 512 << 20 // bytes held by latency faults beyond their small, fixed queues
+	MaxHeld        = 64 << 20  // bytes of bodies that faults hold whole
+	MaxSettings    = 256 << 20 // bytes of text in faults and stubs
 )
 
 // The reasons for which a hub refuses a call.
@@ -47,17 +51,19 @@ type Hub struct {
 	journal *journal.Journal
 
 	connections, queued atomic.Int64
+	held                *semaphore.Weighted
 
-	mu     sync.Mutex
-	links  map[string]*link
-	faults map[string]*placed
-	scopes map[string]*scope
-	lastID uint64
+	mu       sync.Mutex
+	links    map[string]*link
+	faults   map[string]*placed
+	scopes   map[string]*scope
+	lastID   uint64
+	settings int // bytes
 }
 
 // NewHub returns a hub with no links. The seed decides every random choice of its faults.
 func NewHub(seed uint64, record *journal.Journal) *Hub {
-	return &Hub{seed: seed, journal: record, links: map[string]*link{}, faults: map[string]*placed{}, scopes: map[string]*scope{}}
+	return &Hub{seed: seed, journal: record, held: semaphore.NewWeighted(MaxHeld), links: map[string]*link{}, faults: map[string]*placed{}, scopes: map[string]*scope{}}
 }
 
 // Journal is the hub's record.
@@ -79,12 +85,17 @@ func (h *Hub) Add(name string, config Config, enabled bool) (Status, error) {
 	case len(h.links) >= MaxLinks:
 		return Status{}, refuse(ErrLimit, "the limit of %d links is reached", MaxLinks)
 	}
+	if err := h.checkRoom(config.Stub.size()); err != nil {
+		return Status{}, err
+	}
 	l := &link{hub: h, name: name, pastHits: map[string]uint64{}}
 	if err := l.configure(config, enabled); err != nil {
 		l.stop()
 		return Status{}, err
 	}
-	h.links[name] = l
+	h.links[name], l.size = l, config.Stub.size()
+	h.settings += l.size
+
 	return l.status(), nil
 }
 
@@ -113,7 +124,15 @@ func (h *Hub) Remove(name string) error {
 	}
 	l.stop()
 	delete(h.links, name)
+	h.settings -= l.size
 	return h.remove(l.placed)
+}
+
+func (h *Hub) checkRoom(size int) error {
+	if h.settings+size > MaxSettings {
+		return refuse(ErrLimit, "the limit of %d MiB of text in faults and stubs is reached", MaxSettings>>20)
+	}
+	return nil
 }
 
 func (h *Hub) find(name string) (*link, error) {

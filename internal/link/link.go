@@ -23,7 +23,10 @@ type link struct {
 	addr     string
 	listener *listener // nil while the link is disabled
 	stub     *stubServer
+	size     int // of its stub
+	outage   *outage
 	placed   []*placed
+
 	pastHits map[string]uint64 // by kind, of faults that are gone
 
 	mu      sync.Mutex
@@ -40,6 +43,9 @@ type traffic struct {
 	client, upstream byteCounts
 	connections      atomic.Int64
 	unparsed         atomic.Int64
+	held             atomic.Int64 // from clients, and not yet past the connection faults
+	upstreamFails    atomic.Bool  // the last dial did
+
 }
 
 type byteCounts struct{ read, written atomic.Int64 }
@@ -48,12 +54,14 @@ type byteCounts struct{ read, written atomic.Int64 }
 func (l *link) sync() error {
 	var handshakes, streams []*toxics.Active
 	requests := make([]*toxics.Active, 0, len(l.placed))
-	down, unreachable := false, false
+	var down, unreachable []*placed
 	for _, p := range l.placed {
 		switch _, silences := p.active.Effect.(toxics.StreamEffect); p.active.Kind.Level {
 		case toxics.Listener:
-			if down, unreachable = down || !silences, unreachable || silences; silences {
-				streams = append(streams, p.active)
+			if silences {
+				unreachable, streams = append(unreachable, p), append(streams, p.active)
+			} else {
+				down = append(down, p)
 			}
 		case toxics.Connection:
 			streams = append(streams, p.active)
@@ -69,13 +77,12 @@ func (l *link) sync() error {
 	switch {
 	case l.listener == nil:
 		return nil
-	case down:
-		l.listener.pause()
-		l.closeConns()
-		return nil
-	case unreachable:
-		return l.listener.choke()
+	case down != nil:
+		return l.setOutage(down, true)
+	case unreachable != nil:
+		return l.setOutage(unreachable, false)
 	}
+	l.endOutage()
 	to := l.config
 	if l.stub != nil {
 		to.dial = l.stub.addr
@@ -149,6 +156,8 @@ type Status struct {
 	Upstream string          `json:"upstream"` // empty for a stub
 	Protocol toxics.Protocol `json:"protocol"`
 	Enabled  bool            `json:"enabled"`
+	// Refusing says why a new connection would fail now: disabled, down, unreachable, or upstream if the last dial failed.
+	Refusing string `json:"refusing,omitempty"`
 	// Trust is the PEM certificates that a client must trust, if the link ends TLS.
 	Trust string `json:"trust,omitempty"`
 
@@ -161,6 +170,8 @@ type Status struct {
 	// Unparsed counts what clients sent that was not the link's protocol, and so was seen by no request fault.
 	Unparsed int64 `json:"bytes_unparsed"`
 
+	// Held counts what clients sent that a connection fault has kept from the upstream, on connections that are still open.
+	Held int64 `json:"bytes_held"`
 	// Hits counts, by kind, the hits of every fault that the link has had.
 	Hits map[string]uint64 `json:"hits"`
 
@@ -172,15 +183,32 @@ func (l *link) status() Status {
 	l.mu.Lock()
 	open := l.conns.Len()
 	l.mu.Unlock()
+	if l.outage != nil {
+		l.outage.count(false)
+	}
 	t, hits := &l.traffic, maps.Clone(l.pastHits)
 	for _, p := range l.placed {
 		hits[p.active.Kind.Name] += p.active.Hits()
 	}
 	return Status{
-		Name: l.name, Listen: l.addr, URL: secret.InURLs(l.config.URL(Dialable(l.addr))), Upstream: l.config.Upstream.String(),
+		Name: l.name, Listen: l.addr, URL: secret.HideForms(l.config.URL(Dialable(l.addr))), Upstream: l.config.Upstream.String(),
 		Protocol: l.config.Protocol(), Enabled: l.listener != nil, Trust: l.config.trust(), Config: l.config.Config, Hits: hits,
-		Open: open, Connections: t.connections.Load(), Unparsed: t.unparsed.Load(),
+		Refusing: l.refusing(), Held: t.held.Load(), Open: open, Connections: t.connections.Load(), Unparsed: t.unparsed.Load(),
 		FromClient: t.client.read.Load(), ToClient: t.client.written.Load(),
 		FromUpstream: t.upstream.read.Load(), ToUpstream: t.upstream.written.Load(),
 	}
+}
+
+func (l *link) refusing() string {
+	switch {
+	case l.listener == nil:
+		return "disabled"
+	case l.outage != nil && l.outage.down:
+		return "down"
+	case l.outage != nil:
+		return "unreachable"
+	case l.traffic.upstreamFails.Load():
+		return "upstream"
+	}
+	return ""
 }

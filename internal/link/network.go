@@ -26,13 +26,15 @@ type Network interface {
 
 // FaultStatus is a fault as it stands.
 type FaultStatus struct {
-	ID      string       `json:"id"`
-	Scope   string       `json:"scope,omitempty"`
-	Fault   toxics.Fault `json:"fault"`
-	Hits    uint64       `json:"hits"`
-	Since   time.Time    `json:"since"`
-	Expires time.Time    `json:"expires,omitzero"`
-	Expired bool         `json:"expired,omitempty"` // its `for` ran out; its scope keeps it for the count
+	ID    string       `json:"id"`
+	Scope string       `json:"scope,omitempty"`
+	Fault toxics.Fault `json:"fault"`
+	Hits  uint64       `json:"hits"`
+	// MayBeMet is for down and unreachable: a client may have met the fault in a way that the link cannot count.
+	MayBeMet bool      `json:"may_be_met,omitempty"`
+	Since    time.Time `json:"since"`
+	Expires  time.Time `json:"expires,omitzero"`
+	Expired  bool      `json:"expired,omitempty"` // its `for` ran out; its scope keeps it for the count
 }
 
 // ScopeSpec asks for a scope.

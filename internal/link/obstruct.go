@@ -1,7 +1,9 @@
 package link
 
 import (
+	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"time"
 
@@ -45,6 +47,7 @@ func obstruct(ctx context.Context, plan *toxics.Plan, record *journal.Record, wa
 	}
 	if forgetCleared(plan); plan.Stop != nil {
 		hit(record, plan.Stop)
+		record.Update(func(e *journal.Entry) { e.Stopped = true })
 	}
 	switch plan.Fate {
 	case toxics.WasReset:
@@ -68,10 +71,14 @@ func obstruct(ctx context.Context, plan *toxics.Plan, record *journal.Record, wa
 	}
 }
 
-// shape runs a reply through the faults that change it.
-func shape(ctx context.Context, plan *toxics.Plan, record *journal.Record, reply *toxics.Reply) error {
+// shape runs a reply through what changes it: the link's own rewriting, and then the faults.
+func (c *conn) shape(room *allowance, plan *toxics.Plan, reply *toxics.Reply, request func() http.Header) error {
+	reply.Read = room.hold
+	if own := c.route.ownURLs; own.rewrites() {
+		own.rewriteReply(reply, httpScheme(c.route.endsTLS())+"://"+cmp.Or(request().Get("Host"), c.client.LocalAddr().String()))
+	}
 	for _, a := range plan.Shapers {
-		if err := a.Effect.(toxics.Shaper).Shape(ctx, reply, a, func() { hit(record, a) }); err != nil {
+		if err := a.Effect.(toxics.Shaper).Shape(room.ctx, reply, a, func() { hit(room.record, a) }); err != nil {
 			return err
 		}
 	}

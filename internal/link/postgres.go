@@ -18,11 +18,13 @@ type pgSession struct {
 	statements pgwire.Statements
 
 	// The goroutine that reads replies owns the rest.
-	replies  pgwire.Reader
-	skipping bool // after an error in the extended protocol, the server skips to the next Sync
-	copying  bool // the oldest request is a COPY from the client
-	losing   bool // a drop_reply has begun
-	code     string
+	replies        pgwire.Reader
+	skipping       bool // after an error in the extended protocol, the server skips to the next Sync
+	copying        bool // the oldest request is a COPY from the client
+	losing         bool // a drop_reply has begun
+	code           string
+	authenticating bool // the server has taken the first message
+	work           pgTransaction
 }
 
 // pgRequest is a message that the server will answer. Only statements have a record.
@@ -31,6 +33,10 @@ type pgRequest struct {
 	refusal   *toxics.Answer
 	rollsBack bool // so a failed transaction would not have refused it
 	own       bool // the link sent it, and the client sees nothing of its reply
+
+	startup       []byte   // the whole of a client's first message
+	statements    []string // that the server was sent in it
+	statementsRun int
 }
 
 // swaps reports whether the server's error gives way to the fault's. That of a transaction that had already failed stands.
@@ -65,6 +71,7 @@ func relayPostgres(c *conn, upstream *socket) {
 	s.readReplies = func(replies *recorder) {
 		s.replies.In = replies.Reader
 		s.relayMessages(replies, s.relayReply)
+		s.work.abandon(s.unanswered(), s.isOpaque())
 	}
 	s.attach(upstream)
 	s.relayRequests(s.relayMessage, error.Error)
@@ -79,7 +86,9 @@ func (s *pgSession) relayMessage() error {
 	switch kind {
 	case 'P', 'B', 'D', 'E', 'C', 'c', 'f':
 		ex.deferred = true
-	case pgwire.Startup, 'Q', 'F', 'S':
+	case pgwire.Startup:
+		return s.passStartup(ex)
+	case 'Q', 'F', 'S':
 	default:
 		return s.pass(nil)
 	}
@@ -93,19 +102,82 @@ func (s *pgSession) relayMessage() error {
 	statement := s.statements.See(kind, body)
 	switch {
 	case statement == nil:
-	case !s.admit(ex, &toxics.Call{Method: journal.SQL, Target: statement.Shown, Others: statement.Texts}):
+	case !s.admit(ex, entryOf(statement), false):
 		return errHungUp
 	case ex.plan != nil && ex.plan.Fate == toxics.Answered:
 		return s.refuse(ex, statement)
 	default:
 		s.statements.Sent(statement)
-		ex.record.Update(func(e *journal.Entry) { e.Forwarded++ })
+		ex.request.statements = statement.Parts
+		if statement.Parts == nil {
+			ex.request.statements = []string{statement.Shown}
+		}
+		ex.record.Update(markSent)
 	}
 	return s.pass(ex)
 }
 
+func entryOf(statement *pgwire.Statement) journal.Entry {
+	e := journal.Entry{Method: journal.SQL, Target: statement.Shown, Others: statement.Texts[1:]}
+	if statement.Texts[0] != statement.Shown {
+		e.Exact = statement.Texts[0]
+	}
+	for _, part := range statement.Parts {
+		e.Parts = append(e.Parts, journal.Part{Text: part, Effect: journal.DidNot})
+	}
+	return e
+}
+
+func markSent(e *journal.Entry) {
+	e.Forwarded++
+	if e.Parts == nil {
+		e.Effect = journal.Pending
+	}
+	for i := range e.Parts {
+		e.Parts[i].Effect = journal.Pending
+	}
+}
+
+// passStartup takes out channel_binding, which the link's URL may have for libpq. Drivers that do not know it send it to the server, which refuses it.
+func (s *pgSession) passStartup(ex *pgExchange) error {
+	body, err := s.messages.Body()
+	if err != nil {
+		return err
+	}
+	ex.request.startup = pgwire.StartupWithout(body, "channel_binding")
+	s.expect(ex)
+	s.requests.mode = dropping
+	s.requests.queueMessage()
+	s.requests.queue(ex.request.startup)
+	return nil
+}
+
+// retryOverTLS starts the session again when the server's first word is that it takes none in the clear. It reports whether it could.
+func (s *pgSession) retryOverTLS(startup []byte, code string, replies *recorder) bool {
+	const notAuthorized, protocolViolation = "28000", "08P01" // as Postgres and PgBouncer say it
+	if !s.route.tlsOptional || replies.src.(*socket).tls != nil || s.authenticating || code != notAuthorized && code != protocolViolation {
+		return false
+	}
+	upstream, err := s.connectSocket()
+	if err != nil {
+		return false
+	}
+	if s.startTLS(upstream) != nil || !s.adopt(upstream) {
+		_ = upstream.Close()
+		return false
+	}
+	s.state.Lock()
+	s.upstream = upstream
+	s.state.Unlock()
+	replies.src, replies.readErr = upstream, nil
+	_ = s.toUpstream(startup) // its reader meets the error again
+	return true
+}
+
 func (s *pgSession) pass(ex *pgExchange) error {
-	s.connect(ex)
+	if ex != nil && !s.expect(ex) {
+		return errHungUp
+	}
 	s.requests.mode = passing
 	err := s.messages.Finish()
 	if err == nil {
@@ -125,11 +197,12 @@ func (s *pgSession) refuse(ex *pgExchange, statement *pgwire.Statement) error {
 	}
 	r.queueMessage()
 	if statement.Commits() {
-		s.connect(&pgExchange{request: pgRequest{kind: 'Q', own: true}, deferred: ex.deferred})
+		s.expect(&pgExchange{request: pgRequest{kind: 'Q', own: true}, deferred: ex.deferred})
 		r.queue(pgwire.Query("ROLLBACK"))
 	}
 	ex.request.refusal, ex.request.rollsBack = &ex.plan.Answer, statement.RollsBack()
-	if s.connect(ex); ex.request.kind == 'Q' {
+	s.expect(ex)
+	if ex.request.kind == 'Q' {
 		r.queue(pgwire.Query(`CLOSE "` + missing + `"`))
 	} else {
 		r.queue(pgwire.Execute(missing))

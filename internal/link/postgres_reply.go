@@ -55,13 +55,17 @@ func endsCopy(ex *pgExchange) bool { return ex.request.kind == 'c' || ex.request
 
 // inspect reads the messages that matter to the link, and returns another to send if one is to be swapped.
 func (s *pgSession) inspect(kind byte, ex *pgExchange, replies *recorder) (replacement []byte, err error) {
+	s.authenticating = s.authenticating || kind == 'R'
 	secure := kind == 'R' && replies.src.(*socket).tls != nil
-	if kind != 'E' && !secure {
+	if !secure && strings.IndexByte("ECIsZ", kind) < 0 {
 		return nil, nil
 	}
 	body, err := s.replies.Body()
+	if err == nil {
+		s.followTransaction(kind, body, ex)
+	}
 	switch {
-	case err != nil:
+	case err != nil, kind != 'E' && !secure:
 	case secure && strings.HasPrefix(body, "\x00\x00\x00\x0a"):
 		// Binding SCRAM to the channel cannot work, since the client does not see the server's certificate.
 		return pgwire.Message('R', strings.Replace(body, "SCRAM-SHA-256-PLUS\x00", "", 1)), nil
@@ -73,6 +77,8 @@ func (s *pgSession) inspect(kind byte, ex *pgExchange, replies *recorder) (repla
 		}
 		s.code = refusal.Code
 		return pgwire.Error(severity, refusal.Code, refusal.Body), nil
+	case ex != nil && ex.request.kind == pgwire.Startup && s.retryOverTLS(ex.request.startup, pgwire.ErrorCode(body), replies):
+		return []byte{}, nil
 	case ex == nil || ex.request.kind == pgwire.Startup:
 		s.note("the server ended the session with SQLSTATE " + pgwire.ErrorCode(body))
 	default:
@@ -80,6 +86,17 @@ func (s *pgSession) inspect(kind byte, ex *pgExchange, replies *recorder) (repla
 		ex.record.Update(func(e *journal.Entry) { e.UpstreamCode = s.code }) // a fatal error is the last that is heard
 	}
 	return nil, err
+}
+
+func (s *pgSession) followTransaction(kind byte, body string, ex *pgExchange) {
+	switch {
+	case kind == 'E':
+		s.work.fail(ex)
+	case kind == 'Z':
+		s.work.ready(body)
+	case kind != 'R' && ex != nil: // the statement is complete, empty, or has given the rows that were asked for
+		s.work.ran(ex, strings.TrimSuffix(body, "\x00"))
+	}
 }
 
 // advance takes off the queue the requests that a message has finished with.
@@ -115,6 +132,7 @@ func (s *pgSession) advance(kind byte, ex *pgExchange, replies *recorder) error 
 }
 
 func (s *pgSession) finish(ex *pgExchange, replies *recorder) {
+	settleRest(ex, journal.DidNot) // the server skipped them after an error
 	code, end := cmp.Or(s.code, journal.OK), journal.Done
 	if s.losing {
 		end = journal.Cut

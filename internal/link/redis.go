@@ -25,6 +25,7 @@ type redisSession struct {
 	replies    resp.Reader
 	subscribed subscriptions
 	pushes     bool // RESP3 marks events, so no list is taken for one
+	work       redisTransaction
 }
 
 // subscriptions counts those that the server has confirmed.
@@ -51,6 +52,7 @@ type redisRequest struct {
 	confirmations int64 // that it is still owed; with no channel named, they come until none is left
 	refusal       *toxics.Answer
 	copies        int // replies still to come for a duplicate
+	listsServers  bool
 }
 
 type redisExchange = exchange[redisRequest]
@@ -61,6 +63,7 @@ func relayRedis(c *conn, upstream *socket) {
 	s.readReplies = func(replies *recorder) {
 		s.replies.In = replies.Reader
 		s.relayMessages(replies, s.relayReply)
+		s.work.abandon(s.unanswered(), s.isOpaque())
 	}
 	s.attach(upstream)
 	s.relayRequests(s.relayCommand, error.Error)
@@ -78,15 +81,18 @@ func (s *redisSession) relayCommand() error {
 		r.queueMessage()
 		return nil
 	}
-	ex := &redisExchange{request: redisRequest{name: command.Name}}
+	ex := &redisExchange{request: redisRequest{name: command.Name, listsServers: command.ListsServers}}
 	if strings.HasSuffix(command.Name, "SUBSCRIBE") {
 		ex.request.subscribes, ex.request.confirmations = true, command.Args
 	}
-	call := toxics.Call{Method: command.Name, Others: command.Keys, Unrepeatable: s.inMulti || ex.request.subscribes || command.Name == "MULTI"}
+	entry := journal.Entry{Method: command.Name, Exact: command.MaybeKey}
 	if len(command.Keys) > 0 {
-		call.Target = readable(command.Keys[0])
+		entry.Target, entry.Others = readable(command.Keys[0]), command.Keys[1:]
+		if entry.Target != command.Keys[0] {
+			entry.Exact = command.Keys[0]
+		}
 	}
-	if !s.admit(ex, &call) {
+	if !s.admit(ex, entry, s.inMulti || ex.request.subscribes || command.Name == "MULTI") {
 		return errHungUp
 	}
 	if err := s.forward(ex); err != nil {
@@ -120,11 +126,11 @@ func (s *redisSession) forward(ex *redisExchange) error {
 			extra = []byte("*1\r\n$7\r\nDISCARD\r\n")
 			plan.Answer = toxics.Answer{Code: "EXECABORT", Body: "Transaction discarded because of: " + plan.Answer.Code + " " + plan.Answer.Body}
 		}
-		s.connect(ex)
+		s.expect(ex)
 	case plan != nil && plan.Repeat != nil:
 		return s.forwardTwice(ex)
-	default:
-		s.startPassing(ex, 1)
+	case !s.startPassing(ex, 1):
+		return errHungUp
 	}
 	err := s.commands.Finish()
 	if err == nil {
@@ -134,18 +140,24 @@ func (s *redisSession) forward(ex *redisExchange) error {
 	return err
 }
 
-func (s *redisSession) startPassing(ex *redisExchange, times int) {
+// startPassing reports whether the server is still there to answer. If not, the command is dropped.
+func (s *redisSession) startPassing(ex *redisExchange, times int) bool {
 	s.requests.mode, ex.request.copies = passing, times-1
 	ex.record.Update(func(e *journal.Entry) { e.Forwarded = times })
-	s.connect(ex)
+	if !s.expect(ex) {
+		s.requests.mode = dropping
+	}
+	return s.requests.mode == passing
 }
 
 // forwardTwice sends a command just once if it is too large to hold, or never ends.
 func (s *redisSession) forwardTwice(ex *redisExchange) error {
 	r := s.requests
 	r.holdBody()
+	room := s.allowance(s.ctx, ex.record)
+	defer room.release()
 	r.check = func(held []byte) error {
-		if len(held) > toxics.MaxHeldBody {
+		if !room.growUnknown(int64(len(held))) {
 			s.startPassing(ex, 1)
 		}
 		return nil
@@ -154,13 +166,14 @@ func (s *redisSession) forwardTwice(ex *redisExchange) error {
 	r.check = nil
 	var again []byte
 	switch {
-	case r.mode == passing:
+	case r.mode != holding:
 	case err != nil:
 		s.startPassing(ex, 1)
 	default:
-		hit(ex.record, ex.plan.Repeat)
-		again = bytes.Clone(r.parsed())
-		s.startPassing(ex, 2)
+		if s.startPassing(ex, 2) {
+			hit(ex.record, ex.plan.Repeat)
+			again = bytes.Clone(r.parsed())
+		}
 	}
 	if err == nil {
 		r.queueMessage()
@@ -189,20 +202,33 @@ func (s *redisSession) answers(reply resp.Reply, ex *redisExchange) bool {
 }
 
 func (s *redisSession) relayReply(replies *recorder) error {
-	reply, err := s.replies.Reply()
+	ex, read := s.oldest(), s.replies.Reply
+	execs := ex != nil && ex.request.name == "EXEC" && len(s.work.queued) > 0
+	if execs {
+		read = s.replies.ReplyToExec
+	}
+	reply, err := read()
 	if err != nil {
 		return err
 	}
-	ex := s.oldest()
 	answers := s.answers(reply, ex)
 	lost := answers && ex.losesReply()
 	if replies.mode = passing; answers && (lost || ex.request.refusal != nil || ex.request.copies < 0) {
 		replies.mode = dropping
 	}
-	if err := s.replies.Finish(); err != nil {
+	if execs && answers {
+		err = s.replies.Results(s.work.ran)
+	} else {
+		err = s.replies.Finish()
+	}
+	if err != nil {
 		return err
 	}
-	if replies.queueMessage(); !answers {
+	if answers {
+		s.noteEffect(ex, reply)
+	}
+	replies.queueMessage()
+	if !answers {
 		return nil
 	}
 	switch request, code := &ex.request, cmp.Or(reply.Error, journal.OK); {
@@ -210,6 +236,8 @@ func (s *redisSession) relayReply(replies *recorder) error {
 		replies.queue([]byte("-" + request.refusal.Code + " " + request.refusal.Body + "\r\n"))
 		ex.record.Update(func(e *journal.Entry) { e.Code = request.refusal.Code })
 	case request.copies < 0:
+		ex.record.Update(func(e *journal.Entry) { e.RepeatCode = code })
+
 	case lost:
 		hit(ex.record, ex.plan.Drop)
 		ex.record.Update(func(e *journal.Entry) { e.UpstreamCode = code })
@@ -226,4 +254,21 @@ func (s *redisSession) relayReply(replies *recorder) error {
 	}
 	s.complete(replies, journal.Done)
 	return nil
+}
+
+// noteEffect journals what the reply's code does not tell.
+func (s *redisSession) noteEffect(ex *redisExchange, reply resp.Reply) {
+	switch request := &ex.request; {
+	case reply.Queued && request.refusal == nil:
+		s.work.queue(ex)
+	case request.name == "EXEC", (request.name == "DISCARD" || request.name == "RESET") && reply.Error == "":
+		s.work.end(journal.DidNot) // whatever has no result
+		if reply.Null {
+			setEffect(ex.record, journal.DidNot) // a key that it watched has changed
+		}
+	case reply.Error == "MOVED", reply.Error == "ASK", request.listsServers && reply.Error == "":
+		ex.record.Update(func(e *journal.Entry) { e.NamesUpstream = true })
+	case request.refusal == nil && redisEffect(request.name, reply.Error) == journal.Unknown:
+		setEffect(ex.record, journal.Unknown)
+	}
 }

@@ -34,13 +34,14 @@ type session[T any] struct {
 	readReplies func(replies *recorder)
 	drained     chan struct{}
 
-	state    sync.Mutex
-	upstream *socket        // nil if it went away while a request was held
-	pending  []*exchange[T] // forwarded, oldest first
-	held     bool           // a fault holds a request
-	opaque   bool           // messages can no longer be told apart
-	tunnel   bool           // and that is by the peers' agreement
-	over     bool           // no more replies will come
+	state     sync.Mutex
+	upstream  *socket        // nil if it went away while a request was held
+	pending   []*exchange[T] // forwarded, oldest first
+	abandoned []*exchange[T] // forwarded, and ended with no reply
+	held      bool           // a fault holds a request
+	opaque    bool           // messages can no longer be told apart
+	tunnel    bool           // and that is by the peers' agreement
+	over      bool           // no more replies will come
 }
 
 func newSession[T any](c *conn, buffer int) *session[T] {
@@ -68,8 +69,18 @@ func (s *session[T]) attach(upstream *socket) {
 	s.state.Lock()
 	s.upstream = upstream
 	s.state.Unlock()
-	s.requests.write = outlet{s.conn, upstream}.write
+	s.requests.write = s.toUpstream
 	s.spawn(func() { s.readReplies(newRecorder(upstream, s.requests.Size(), s.front.write)) })
+}
+
+func (s *session[T]) toUpstream(data []byte) error {
+	s.state.Lock()
+	upstream := s.upstream
+	s.state.Unlock()
+	if upstream == nil {
+		return errStopped
+	}
+	return outlet{s.conn, upstream}.write(data)
 }
 
 func (s *session[T]) setHeld() {
@@ -207,7 +218,7 @@ func (s *session[T]) failPending(end journal.End) {
 	for _, ex := range s.pending {
 		ex.record.Finish(end)
 	}
-	s.pending = nil
+	s.abandoned, s.pending = append(s.abandoned, s.pending...), nil
 	signal(s.drained)
 }
 

@@ -2,6 +2,7 @@ package link
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -11,10 +12,40 @@ import (
 // unasked, and a session has state, so a lost upstream is never dialled again.
 
 // admit journals a request, holds or stops it as the faults decide, and reports whether the connection goes on.
-func (s *session[T]) admit(ex *exchange[T], call *toxics.Call) bool {
-	ex.record = s.beginRequest(journal.Entry{Method: call.Method, Target: call.Target})
-	ex.plan = toxics.Decide(s.link.faultsOnRequests(), call)
+func (s *session[T]) admit(ex *exchange[T], entry journal.Entry, unrepeatable bool) bool {
+	ex.record = s.beginRequest(entry)
+	if faults := s.link.faultsOnRequests(); len(faults) > 0 {
+		call := toxics.CallOf(&entry)
+		call.Unrepeatable = unrepeatable
+		ex.plan = toxics.Decide(faults, call)
+	}
 	return ex.plan == nil || s.obstruct(ex)
+}
+
+// expect queues a request for its reply. Once no more replies will be read it reports
+// false, and the request must not go out: nobody would learn what came of it.
+func (s *session[T]) expect(ex *exchange[T]) bool {
+	s.state.Lock()
+	defer s.state.Unlock()
+	if !s.over {
+		s.pending = append(s.pending, ex)
+		return true
+	}
+	ex.record.Update(func(e *journal.Entry) {
+		e.Forwarded, e.Effect = 0, ""
+		for i := range e.Parts {
+			e.Parts[i].Effect = journal.DidNot
+		}
+	})
+	ex.record.Finish(journal.UpstreamClosed)
+	return false
+}
+
+// unanswered returns the requests that the server may have had, and whose replies were never read.
+func (s *session[T]) unanswered() []*exchange[T] {
+	s.state.Lock()
+	defer s.state.Unlock()
+	return slices.Clone(s.abandoned)
 }
 
 // relayMessages calls relayOne until the upstream's stream ends, or can no longer be parsed.

@@ -63,6 +63,14 @@ func (s *Stub) DecodeNode(d conf.Decoder, n *conf.Node) error {
 	return nil
 }
 
+// size is about how much memory the stub takes.
+func (s Stub) size() (size int) {
+	for _, route := range s {
+		size += conf.Encode(route.Match).Size() + conf.Encode(route.Reply).Size()
+	}
+	return size
+}
+
 // stubServer is the upstream of a stub link. Being a real server, it meets
 // every fault as any other upstream does.
 type stubServer struct {

@@ -137,9 +137,14 @@ func (c *conn) secureUpstream(upstream *socket) bool {
 }
 
 func (c *conn) handshake(upstream *socket) error {
-	if c.route.upstreamTLS == nil {
+	if c.route.upstreamTLS == nil || c.route.tlsOptional {
 		return nil
 	}
+	return c.startTLS(upstream)
+}
+
+func (c *conn) startTLS(upstream *socket) error {
+
 	ctx, cancel := context.WithTimeout(c.ctx, dialTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = upstream.Close() })()
@@ -150,6 +155,7 @@ func (c *conn) handshake(upstream *socket) error {
 	if c.route.Upstream.Protocol == toxics.Postgres {
 		err = pgwire.AskForTLS(upstream)
 	}
+
 	if err == nil {
 		err = client.Handshake()
 	}

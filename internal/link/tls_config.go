@@ -94,6 +94,9 @@ type UpstreamTLS struct {
 	Insecure bool `key:"insecure" doc:"Accept any certificate"`
 
 	Roots *x509.CertPool // CA, for a caller in Go
+
+	anyName  bool // verify the chain alone
+	optional bool // only if the upstream refuses a session in the clear
 }
 
 // Validate implements conf.Validator.
@@ -119,8 +122,24 @@ func (t *UpstreamTLS) load(addr string) (config *tls.Config, err error) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", t.CA)
 		}
 	}
+	if t.anyName {
+		config.InsecureSkipVerify, config.VerifyConnection = true, verifyChain(config.RootCAs)
+	}
 	config.Certificates, err = t.KeyPair.load()
 	return config, err
+}
+
+func verifyChain(roots *x509.CertPool) func(tls.ConnectionState) error {
+	return func(state tls.ConnectionState) error {
+		options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+		for _, intermediate := range state.PeerCertificates[1:] {
+			options.Intermediates.AddCert(intermediate)
+		}
+		if _, err := state.PeerCertificates[0].Verify(options); err != nil {
+			return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+		}
+		return nil
+	}
 }
 
 // route is what a connection needs of its link's configuration, with the files read.
@@ -130,6 +149,8 @@ type route struct {
 	dial        string
 	given       []tls.Certificate // to end TLS with, in place of the throwaway CA's
 	upstreamTLS *tls.Config
+	tlsOptional bool
+	ownURLs     *ownURLs
 }
 
 func newRoute(config Config) (r route, err error) {
@@ -140,10 +161,13 @@ func newRoute(config Config) (r route, err error) {
 		}
 	}
 	if config.callsTLS() {
-		if r.upstreamTLS, err = cmp.Or(config.UpstreamTLS, new(UpstreamTLS)).load(r.dial); err != nil {
+		r.tlsOptional = config.upstreamTLS().optional
+
+		if r.upstreamTLS, err = config.upstreamTLS().load(r.dial); err != nil {
 			return r, fmt.Errorf("upstream_tls: %w", err)
 		}
 	}
+	r.ownURLs = newOwnURLs(&r)
 	return r, nil
 }
 

@@ -33,7 +33,7 @@ func Conceal(err error, env service.Environment) error {
 	}
 	placed, ok := errors.AsType[*conf.Error](err)
 	if !ok {
-		return errors.New(secret.InURLs(err.Error()))
+		return errors.New(secret.HideForms(err.Error()))
 	}
 	source, _ := os.ReadFile(placed.Pos.File)
 	var values secret.Set

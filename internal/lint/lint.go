@@ -4,13 +4,11 @@ package lint
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/replay"
@@ -56,37 +54,18 @@ func (l *Linter) Check(paths []string) error {
 }
 
 // filesIn lists the topologies, compose files and replays that a path names.
-func filesIn(path string) (files []string, err error) {
-	roots := []string{path}
-	switch info, err := os.Stat(path); {
-	case err != nil:
-		roots, _ = filepath.Glob(path) // Find reports a bad pattern
-	case !info.IsDir():
-		return roots, nil
-	default:
-		roots[0] += string(filepath.Separator) // so that a link to a folder is followed
-	}
-	for _, root := range roots {
-		err := filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
-			switch {
-			case err != nil:
-				return err
-			case entry.IsDir() && file != root && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"):
-				return filepath.SkipDir
-			case !entry.IsDir() && (composeName.MatchString(entry.Name()) || replay.IsTopologyName(file)):
-				files = append(files, file)
-			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
+func filesIn(path string) ([]string, error) {
+	found, err := replay.List(path, func(file string) bool {
+		return composeName.MatchString(filepath.Base(file)) || replay.IsTopologyName(file)
+	})
+	if info, statErr := os.Stat(path); err != nil || statErr == nil && !info.IsDir() {
+		return found, err
 	}
 	replays, err := replay.Find([]string{path})
-	if len(files) > 0 {
+	if len(found) > 0 {
 		err = nil // there need be no replay
 	}
-	return append(files, replays...), err
+	return append(found, slices.DeleteFunc(replays, func(file string) bool { return slices.Contains(found, file) })...), err
 }
 
 func (l *Linter) checkFile(file string) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
@@ -71,11 +72,11 @@ func setUp(ctx context.Context, c *topology.Copy) error {
 	}
 	var result report.Case
 	if result.Add(s.play(ctx, c.Topology.Setup.Each())...); len(result.Problems) == 0 {
-		c.Saved = s.vars.Saved
+		c.Saved, c.LastUsed = s.vars.Saved, time.Now()
 		return nil
 	}
-	err = s.record(ctx, &result, nil)
-	result.Clean(c.Secrets.Hide)
+	err = s.record(ctx, &result)
+	result.Clean()
 	return errors.Join(fmt.Errorf("the setup failed:\n%s", result.Explain()), err)
 }
 

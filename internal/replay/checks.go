@@ -32,7 +32,8 @@ type Checks struct {
 
 	Any []Checks `key:"any" doc:"Sets of checks, of which one must hold"`
 
-	node *conf.Node
+	node          *conf.Node
+	errorExpected bool // by the checks that these are a choice of
 }
 
 // TextChecks are the checks on any text.
@@ -125,6 +126,9 @@ func (c *Checks) DecodeNode(d conf.Decoder, n *conf.Node) error {
 	if err := d.DecodeFields(n, c); err != nil {
 		return err
 	}
+	if c.Error != "" {
+		c.expectErrorInChoices()
+	}
 	if own, _ := n.Split(conf.KeysOf[Checks]()...); len(own.Pairs) == 0 {
 		return errors.New("this checks nothing")
 	}
@@ -183,6 +187,9 @@ func CheckJournalMatch(m *toxics.Match) error {
 	if m.JSON != nil {
 		return errors.New("the journal keeps no bodies, so calls cannot be matched by json")
 	}
+	if m.SQL != nil && m.SQL.NamesValue() {
+		return errors.New(`a statement's values may be bound, and the journal keeps none, so calls cannot be matched by one; write \? or \$1 in its place`)
+	}
 	for _, values := range []map[string]string{m.Headers, m.Query} {
 		for name, value := range values {
 			if value != "*" && secret.Named(name) {
@@ -223,6 +230,8 @@ func (c *Checks) fit(step *Step, top *topology.Copy) error {
 		protocol, err := top.Protocol(call.Link)
 		if call.connections = !protocol.Takes(toxics.Request); call.connections && call.Match != nil {
 			err = fmt.Errorf("link %q is plain TCP, so it has connections to count but no requests to match", call.Link)
+		} else if call.connections && err == nil && (call.EffectsAtLeast != nil || call.EffectsAtMost != nil) {
+			err = fmt.Errorf("link %q is plain TCP, so it cannot see what takes effect; write its upstream as a URL", call.Link)
 		} else if err == nil {
 			err = call.Match.Fits(call.Link, protocol)
 		}
@@ -247,6 +256,29 @@ func (c *Checks) needsOutput() bool {
 	return len(rest.Pairs) > 0
 }
 
-func (c *Checks) readsLogs() bool {
-	return c.Logs != nil || slices.ContainsFunc(c.Any, func(choice Checks) bool { return choice.readsLogs() })
+func (c *Checks) expectErrorInChoices() {
+	for i := range c.Any {
+		c.Any[i].errorExpected = true
+		c.Any[i].expectErrorInChoices()
+	}
+}
+
+func (c *Checks) expectsError() bool {
+	return c.anywhere(func(c *Checks) bool { return c.Error != "" })
+}
+
+// anywhere reports whether holds is true of these checks or of a choice within them. It is false of none.
+func (c *Checks) anywhere(holds func(*Checks) bool) bool {
+	return c != nil && (holds(c) || slices.ContainsFunc(c.Any, func(choice Checks) bool { return choice.anywhere(holds) }))
+}
+
+func (c *Checks) readsLogs() bool { return c.anywhere(func(c *Checks) bool { return c.Logs != nil }) }
+
+func (c *Checks) readsCalls() bool { return c.anywhere(func(c *Checks) bool { return c.Calls != nil }) }
+
+// lacksInLogs reports a check that a line could still overturn by coming late.
+func (c *Checks) lacksInLogs() bool {
+	return c.anywhere(func(c *Checks) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Values(c.Logs)), func(log TextChecks) bool { return log.Lacks != nil })
+	})
 }

@@ -28,6 +28,7 @@ type injected struct {
 	profiles []string // of the step that injected it
 	from, to time.Time
 	hits     uint64
+	mayBeMet bool
 }
 
 // NewInjection returns an injection with no faults yet.
@@ -62,7 +63,7 @@ func (in *Injection) clear(name string) error {
 			if err != nil {
 				return err
 			}
-			f.hits, f.to, cleared = status.Hits, time.Now(), true
+			f.hits, f.mayBeMet, f.to, cleared = status.Hits, status.MayBeMet, time.Now(), true
 		}
 	}
 	if !cleared && name != "true" && name != "all" {
@@ -84,7 +85,7 @@ func (in *Injection) Close() error {
 		case !f.to.IsZero():
 			continue
 		case i >= 0:
-			f.hits = scope.Faults[i].Hits
+			f.hits, f.mayBeMet = scope.Faults[i].Hits, scope.Faults[i].MayBeMet
 		case err == nil:
 			err = errors.New("someone else cleared " + f.String() + " while the case ran")
 		}
@@ -103,25 +104,26 @@ func (in *Injection) refusing() (links []string) {
 	return links
 }
 
-// Report says of each fault whether it fired. crossed names the links that a healthy probe uses.
-func (in *Injection) Report(crossed []string) []report.Fault {
+// Report says of each fault whether it fired. felt is whether the user saw trouble meanwhile,
+// which is the evidence for an outage of a link that a client may have met uncounted.
+func (in *Injection) Report(felt bool) []report.Fault {
 	faults := make([]report.Fault, len(in.faults))
 	for i, f := range in.faults {
-		fired := f.hits > 0 || f.Kind.Level == toxics.Listener && slices.Contains(crossed, f.Link)
+		fired := f.hits > 0 || f.mayBeMet && felt
 		faults[i] = report.Fault{Fault: f.String(), Hits: f.hits, Fired: fired, From: f.from, To: f.to}
 	}
 	return faults
 }
 
 // Judge makes a case invalid if a fault did not do what the case relied on.
-func (in *Injection) Judge(unparsed, crossed []string) (problems []report.Problem) {
-	for i, outcome := range in.Report(crossed) {
+func (in *Injection) Judge(unparsed []string, felt bool) (problems []report.Problem) {
+	for i, outcome := range in.Report(felt) {
 		switch f := in.faults[i]; {
 		case f.Kind.Level.OnRequests() && slices.Contains(unparsed, f.Link):
 			problems = append(problems, invalid(f.Pos, "%s could not see every request: %s", f.Kind.Name, (&Wire{Unparsed: unparsed}).Blind(f.Link)))
 		case outcome.Fired || f.Optional:
 		case f.Kind.Level == toxics.Listener:
-			problems = append(problems, invalid(f.Pos, "%s never fired: nothing shows that link %s is used when it is up", f, f.Link))
+			problems = append(problems, invalid(f.Pos, "%s never fired: nothing shows that anything called link %s meanwhile", f, f.Link))
 		default:
 			problems = append(problems, invalid(f.Pos, "%s never fired, so nothing was tested; compare it with the requests that crossed the links", f))
 		}

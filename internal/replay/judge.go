@@ -3,17 +3,13 @@ package replay
 import (
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
-	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // findings collects what does not hold.
@@ -31,10 +27,11 @@ func invalid(at conf.Pos, format string, args ...any) report.Problem {
 // JudgeOutput applies the checks on what the user got.
 func (c *Checks) JudgeOutput(o *Output) []report.Problem {
 	var f findings
+
 	switch {
 	case c.Error != "" && !strings.Contains(o.Error, string(c.Error)):
 		f.add(c.at("error"), fmt.Sprintf("an error with %q", c.Error), "got "+o.Outcome())
-	case c.Error == "" && o.Error != "" && (o.TimedOut || c.needsOutput()):
+	case !c.errorExpected && !c.expectsError() && o.Error != "" && (o.TimedOut || c.needsOutput()):
 		wanted := "a whole answer"
 		if c.Within != nil {
 			wanted += " within " + conf.FormatDuration(*c.Within)
@@ -129,7 +126,7 @@ func (c *Checks) judgeJSON(f *findings, o *Output) {
 	}
 	for _, want := range c.JSON {
 		wanted := fmt.Sprintf("%s to be %s", want.Path, want.Value.JSON())
-		switch got := want.Path.Found(doc); {
+		switch got := want.Found(doc); {
 		case got == nil:
 			f.add(want.Pos, wanted, "the output has no such value")
 		case want.Holds(got):
@@ -141,33 +138,6 @@ func (c *Checks) judgeJSON(f *findings, o *Output) {
 	}
 }
 
-// Wire is what the links saw during a case.
-type Wire struct {
-	journal.Page
-	Unparsed []string // links that carried bytes in which no requests could be seen
-	Refusing []string // links that were down
-}
-
-// Blind says why the record of a link's requests is incomplete, if it is.
-func (w *Wire) Blind(link string) string {
-	switch {
-	case slices.Contains(w.Dropped, link):
-		return fmt.Sprintf("the journal overflowed and dropped entries of link %s", link)
-	case slices.Contains(w.Refusing, link):
-		return fmt.Sprintf("link %s was down, and calls that the kernel refuses are not seen; reset shows them", link)
-	case slices.Contains(w.Unparsed, link):
-		return fmt.Sprintf("link %s carried bytes that it could not read as requests", link)
-	}
-	return ""
-}
-
-// Calls returns the requests on a link that m selects.
-func Calls(entries []journal.Entry, link string, m *toxics.Match) []journal.Entry {
-	return slices.DeleteFunc(slices.Clone(entries), func(e journal.Entry) bool {
-		return e.Link != link || !e.IsRequest() || !m.Matches(&toxics.Call{Method: e.Method, Target: e.Target, Header: func() http.Header { return e.Header }})
-	})
-}
-
 func (c *Checks) judgeLogs(logs map[string]service.Excerpt) []report.Problem {
 	var f findings
 	for _, name := range slices.Sorted(maps.Keys(c.Logs)) {
@@ -175,62 +145,11 @@ func (c *Checks) judgeLogs(logs map[string]service.Excerpt) []report.Problem {
 		if logs[name].Cut {
 			cut = "its beginning is no longer kept"
 		}
+		if logs[name].Silent && c.Logs[name].Lacks != nil {
+			f = append(f, invalid(c.at("logs"), "%s has printed nothing since it started, so its log may be going elsewhere and lacks proves nothing; "+
+				"have it log to standard output or error, if only a line at the start", name))
+		}
 		c.Logs[name].judgeText(&f, func(string) conf.Pos { return c.at("logs") }, "the log of "+name, logs[name].String(), cut)
 	}
 	return f
-}
-
-func (c *Checks) judgeCalls(wire *Wire) []report.Problem {
-	var f findings
-	for _, check := range c.Calls {
-		if why := wire.Blind(check.Link); why != "" {
-			f = append(f, invalid(check.Pos, "calls cannot be counted: %s", why))
-			continue
-		}
-		check.judge(&f, wire.Entries)
-	}
-	return f
-}
-
-func (c CallCheck) judge(f *findings, entries []journal.Entry) {
-	calls, noun, where := Calls(entries, c.Link, c.Match), "call", " on "+c.Link
-	if c.connections {
-		calls, noun = slices.DeleteFunc(slices.Clone(entries), func(e journal.Entry) bool { return e.Link != c.Link }), "connection"
-	}
-	if c.Match != nil {
-		where = fmt.Sprintf(" like %s%s", c.Match, where)
-	}
-	saw := fmt.Sprint("the wire saw ", len(calls))
-	if c.Count != nil && len(calls) != *c.Count {
-		f.add(c.Pos, report.Count(*c.Count, noun)+where, saw)
-	}
-	if c.AtLeast != nil && len(calls) < *c.AtLeast {
-		f.add(c.Pos, "at least "+report.Count(*c.AtLeast, noun)+where, saw)
-	}
-	if c.AtMost != nil && len(calls) > *c.AtMost {
-		f.add(c.Pos, "at most "+report.Count(*c.AtMost, noun)+where, saw)
-	}
-	if effects := journal.Effects(calls); c.EffectsAtLeast != nil && effects < *c.EffectsAtLeast {
-		f.add(c.Pos, "at least "+report.Count(*c.EffectsAtLeast, noun)+where+" to take effect", fmt.Sprint(effects, " did"))
-	} else if c.EffectsAtMost != nil && effects > *c.EffectsAtMost {
-		f.add(c.Pos, "at most "+report.Count(*c.EffectsAtMost, noun)+where+" to take effect", fmt.Sprint(effects, " did, with no idempotency key in common"))
-	}
-	if c.BacksOff && len(calls) == 0 {
-		f.add(c.Pos, noun+"s"+where+" that back off", saw)
-	} else if storm := journal.Storm(calls, 1); c.BacksOff && storm != "" {
-		f.add(c.Pos, noun+"s"+where+" that back off", storm)
-	}
-	if c.MinGap == nil {
-		return
-	}
-	wanted := fmt.Sprintf("%ss%s at least %s apart", noun, where, conf.FormatDuration(*c.MinGap))
-	if len(calls) < 2 {
-		f.add(c.Pos, wanted, saw+", which leaves no gap to measure")
-	}
-	for i := 1; i < len(calls); i++ {
-		if gap := calls[i].Start.Sub(calls[i-1].Start); gap < *c.MinGap {
-			f.add(c.Pos, wanted, fmt.Sprintf("number %d came %s after the one before", i+1, gap.Round(100*time.Microsecond)))
-			return
-		}
-	}
 }

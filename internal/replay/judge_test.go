@@ -13,6 +13,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 type evidence struct {
@@ -44,7 +45,13 @@ func (e *evidence) judge(t *testing.T, checks string) report.Case {
 	result := report.Case{Verdict: report.Pass}
 	result.Add(c.JudgeOutput(&e.Output)...)
 	result.Add(c.judgeLogs(map[string]service.Excerpt{"app": e.log})...)
-	result.Add(c.judgeCalls(&e.wire)...)
+	log := newCallLog()
+	for i, entry := range e.wire.Entries {
+		entry.Seq = uint64(i + 1)
+		log.take(journal.Page{Entries: []journal.Entry{entry}})
+	}
+	verdict := c.judgeCalls(&e.wire, log)
+	result.Add(verdict.problems()...)
 	return result
 }
 
@@ -108,4 +115,19 @@ func TestAFailedHeaderCheckShowsNoCredential(t *testing.T) {
 	e.Header.Set("Set-Cookie", "sid=sesame")
 	result := e.judge(t, "headers: {Set-Cookie: sid=other}")
 	assert.Equal(t, "[wanted header Set-Cookie: ***; it is ***]", fmt.Sprint(result.Problems))
+}
+
+func TestACheckAfterEachOfManyCallsReadsEachOnce(t *testing.T) {
+	const calls = 1000
+	log := newCallLog()
+	for i := range calls {
+		log.take(journal.Page{Entries: []journal.Entry{{Seq: uint64(i + 1), Link: "cp", Method: "GET", Target: fmt.Sprint("/items/", i), End: journal.Done}}})
+		assert.Equal(t, 1, log.count(&CallCheck{Link: "cp", Match: &toxics.Match{Path: fmt.Sprint("/items/", i)}}).calls)
+		assert.Equal(t, i+1, log.count(&CallCheck{Link: "cp"}).calls)
+	}
+	scanned := 0
+	for _, count := range log.counts {
+		scanned += count.scanned
+	}
+	assert.LessOrEqual(t, scanned, 2*calls+1)
 }

@@ -3,7 +3,6 @@ package replay
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,46 +10,61 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/files"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
 // Loader reads replays and their topologies. Replays that name one topology share it.
 type Loader struct {
-	Env      service.Environment
-	Server   *topology.Server // if set, its links stand in for those of each topology
-	Topology string           // a file to use in place of the nearest
+	Env         service.Environment
+	Server      *topology.Server // if set, its links stand in for those of each topology
+	Topology    string           // a file to use in place of the nearest
+	RewriteURLs bool             // as in topology.Context
 
 	topologies map[string]*topology.Topology
 }
 
 var (
 	yamlName  = regexp.MustCompile(`(?i)\.ya?ml$`)
-	notReplay = regexp.MustCompile(`(?i)^(\.|faultproxy|docker-compose|compose\.)`)
+	notReplay = regexp.MustCompile(`(?i)^(faultproxy|docker-compose|compose\.)`)
 )
 
 // Find lists the replay files that paths name: files, folders and globs.
 func Find(paths []string) ([]string, error) {
-	var files []string
+	var all []string
 	for _, path := range paths {
-		found, err := find(path)
+		found, err := List(path, isReplay)
 		if err != nil {
 			return nil, err
 		}
 		if len(found) == 0 {
 			return nil, fmt.Errorf("%s: no replay files (*.yaml, *.yml) here", path)
 		}
-		files = append(files, found...)
+		all = append(all, found...)
 	}
 	seen := map[string]bool{}
-	return slices.DeleteFunc(files, func(file string) bool {
+	return slices.DeleteFunc(all, func(file string) bool {
 		absolute, _ := filepath.Abs(file)
 		defer func() { seen[absolute] = true }()
 		return seen[absolute]
 	}), nil
 }
 
-func find(path string) (files []string, err error) {
+// isReplay looks inside a file that is named like a topology or a compose file, so that no replay is passed over for its name.
+func isReplay(file string) bool {
+	if !yamlName.MatchString(file) || strings.HasPrefix(filepath.Base(file), ".") {
+		return false
+	}
+	if !notReplay.MatchString(filepath.Base(file)) {
+		return true
+	}
+	node, _ := conf.ReadFile(file) // whoever uses it reports its mistakes
+	return node.Get("cases") != nil || node.Get("steps") != nil
+}
+
+// List returns the file that path names, or those that are wanted in the folder or the glob that it is.
+func List(path string, wanted func(file string) bool) (found []string, err error) {
 	roots := []string{path}
 	switch info, err := os.Stat(path); {
 	case err == nil && !info.IsDir():
@@ -61,36 +75,25 @@ func find(path string) (files []string, err error) {
 		if roots, err = filepath.Glob(path); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-	default:
-		roots[0] += string(filepath.Separator) // so that a link to a folder is followed
 	}
 	for _, root := range roots {
-		err = errors.Join(err, filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
-			switch {
-			case err != nil:
-				return err
-			case entry.IsDir() && file != root && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"):
-				return filepath.SkipDir
-			case !entry.IsDir() && yamlName.MatchString(file) && !notReplay.MatchString(entry.Name()):
-				files = append(files, file)
-			}
-			return nil
-		}))
+		beneath, walkErr := files.Beneath(root)
+		found, err = append(found, beneath...), errors.Join(err, walkErr)
 	}
-	return files, err
+	return slices.DeleteFunc(found, func(file string) bool { return !wanted(file) }), err
 }
 
 // Load reads every replay under paths, and reports the first mistake in each file.
 func (l *Loader) Load(paths []string) ([]*Replay, error) {
-	files, err := Find(paths)
+	found, err := Find(paths)
 	if err != nil {
 		return nil, err
 	}
 	var replays []*Replay
 	var errs []error
-	for _, file := range files {
+	for _, file := range found {
 		switch r, err := l.LoadFile(file); {
-		case err == nil && len(r.Cases) == 0 && len(files) > 1 && r.Probe == nil && IsTopologyName(file):
+		case err == nil && len(r.Cases) == 0 && len(found) > 1 && r.Probe == nil && IsTopologyName(file):
 			// A shell's glob brings the topology along.
 		case err == nil && len(r.Cases) == 0:
 			errs = append(errs, r.Pos.Errorf("there are no cases in this file; a replay needs cases or steps"))
@@ -186,7 +189,9 @@ func (l *Loader) topologyOf(own *conf.Node) (top *topology.Topology, err error) 
 	return top, CheckTopology(top)
 }
 
-func (l *Loader) context() topology.Context { return topology.Context{Env: l.Env, Server: l.Server} }
+func (l *Loader) context() topology.Context {
+	return topology.Context{Env: l.Env, Server: l.Server, RewriteURLs: l.RewriteURLs}
+}
 
 // LoadTopology reads a topology file, once. With a server, there need be no file.
 func (l *Loader) LoadTopology(path string) (*topology.Topology, error) {

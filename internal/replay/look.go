@@ -1,12 +1,11 @@
 package replay
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
@@ -71,48 +70,35 @@ func blurAll(text string) string {
 
 // Look is how an output reads to a user: two with the same look cannot be told apart.
 func Look(o *Output, vars *topology.Vars) string {
-	text := o.Outcome() + "\n" + report.Shorten(o.Text(), 1<<20)
-	for _, token := range vars.Tokens {
-		text = strings.ReplaceAll(text, token, "<id>")
+	const half = 1 << 19
+	text := o.Text()
+	if len(text) > 2*half {
+		text = text[:half] + "\n" + text[len(text)-half:]
 	}
-	return strings.Join(strings.Fields(Blur(text)), " ")
+	blurred := func(text string) string {
+		for _, token := range vars.Tokens {
+			text = strings.ReplaceAll(text, token, "<id>")
+		}
+		return strings.Join(strings.Fields(Blur(text)), " ")
+	}
+	return blurred(o.Outcome()) + "\n" + blurred(text)
 }
 
-// judgeDistinct fails the cases of one replay that a user could not tell from another, or from health.
-func judgeDistinct(trials []*trial) {
-	// same_as is transitive: kin maps each name to one that stands for its family.
-	kin := map[string]string{}
-	family := func(name string) string {
-		for kin[name] != "" {
-			name = kin[name]
-		}
-		return name
-	}
-	for _, c := range trials[0].Replay.Cases {
-		for _, other := range c.SameAs {
-			if a, b := family(c.Name), family(other); a != b {
-				kin[a] = b
-			}
-		}
-	}
-	byLook := map[string][]string{}
-	for _, t := range trials {
-		if t.look != "" && t.result.Verdict != report.Invalid && !slices.Contains(byLook[t.look], t.Name) {
-			byLook[t.look] = append(byLook[t.look], t.Name)
-		}
-	}
-	for _, t := range trials {
-		alike := slices.Clone(byLook[t.look])
-		if t.look == t.healthy {
-			alike = slices.Insert(alike, 0, healthyName)
-		}
-		alike = slices.DeleteFunc(alike, func(name string) bool { return family(name) == family(t.Name) })
-		if t.look != "" && t.result.Verdict != report.Invalid && len(alike) > 0 {
-			t.result.Add(report.Problem{
-				Wanted: "a result that the user can tell from the others (distinct)",
-				Got:    fmt.Sprintf("it looks the same as %s", report.Shorten(strings.Join(alike, ", "), 500)),
-				File:   t.Pos.File, Line: t.Pos.Line,
-			})
-		}
-	}
+func outcomeOf(look string) string {
+	outcome, _, _ := strings.Cut(look, "\n")
+	return outcome
 }
+
+// lookOf is Look that keeps a code which the case names, however much it looks like an id.
+func (c *Case) lookOf(o *Output, vars *topology.Vars) string {
+	look := Look(o, vars)
+	for _, code := range slices.Compact(slices.Sorted(slices.Values(longWord.FindAllString(c.text(), -1)))) {
+		if IsID(code) && strings.Contains(o.Text(), code) && !strings.Contains(look, code) {
+			look += " " + code
+		}
+	}
+	return look
+}
+
+// text is the case's steps as they were typed.
+func (c *Case) text() string { return (&conf.Node{Kind: conf.List, Items: c.Steps}).Flow() }

@@ -78,7 +78,7 @@ func TestDistinct(t *testing.T) {
 		for i, look := range strings.Fields(c.looks) {
 			name := "abc"[i : i+1]
 			r.Cases = append(r.Cases, &Case{Replay: r, Name: name, SameAs: c.sameAs[name]})
-			trials = append(trials, &trial{Case: r.Cases[i], look: look, healthy: "ok", result: report.Case{Verdict: report.Pass}})
+			trials = append(trials, &trial{Case: r.Cases[i], looks: looks{look}, healthy: looks{"ok"}, result: report.Case{Verdict: report.Pass}})
 		}
 		judgeDistinct(trials)
 		var got []string

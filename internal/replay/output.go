@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
@@ -141,7 +142,7 @@ func (a *Action) run(ctx context.Context, c *topology.Copy, out *Output) error {
 func (a *Action) newRequest(ctx context.Context, c *topology.Copy) (*http.Request, error) {
 	body, header := "", http.Header{"User-Agent": {"faultproxy"}}
 	for name, value := range a.Form {
-		c.Secrets.Learn(name, value)
+		secret.Learn(name, value)
 	}
 	switch {
 	case a.JSON.Node != nil:
@@ -170,7 +171,7 @@ func (a *Action) newRequest(ctx context.Context, c *topology.Copy) (*http.Reques
 	}
 	for name, value := range a.Headers {
 		header.Set(name, value)
-		c.Secrets.Learn(name, value)
+		secret.Learn(name, value)
 	}
 	request.Header, request.Host = header, cmp.Or(header.Get("Host"), request.Host)
 	if user := request.URL.User; user != nil && header.Get("Authorization") == "" {

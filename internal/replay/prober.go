@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
@@ -36,12 +35,6 @@ func (p *Prober) Next(timeout time.Duration) (*Action, error) {
 func (p *Prober) Checks(node *conf.Node) (*Checks, error) {
 	checks := new(Checks)
 	return checks, p.site.vars.Decoder().Decode(node, checks)
-}
-
-// Unhealthy runs the probe once, and returns what does not hold of healthy.
-func (p *Prober) Unhealthy(ctx context.Context) ([]report.Problem, error) {
-	_, problems, err := p.replay.probeHealth(ctx, p.site)
-	return problems, err
 }
 
 // Until tries at a slowing pace, at least once, and reports whether done came true within limit.

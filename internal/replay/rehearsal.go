@@ -20,7 +20,8 @@ type Rehearsal struct {
 	of                *Case
 
 	// Unchecked names the checks that a drill leaves out.
-	Unchecked []string
+	Unchecked  []string
+	playsWhole bool
 
 	probes          *site
 	script          *script
@@ -56,7 +57,18 @@ func (c *Case) Rehearsal() (*Rehearsal, error) {
 			err = cmp.Or(err, step.needsOwnCopy())
 		}
 	}
-	return r, cmp.Or(err, r.decodeChecks(at))
+	if err := cmp.Or(err, r.decodeChecks(at)); err != nil {
+		return nil, err
+	}
+	// On a server, the logs cannot be read and the calls are not the drill's alone.
+	hasMore := first+probe < len(c.Steps)-1
+	r.playsWhole = hasMore || r.Unchecked != nil && c.Topology.Server == nil
+	if r.playsWhole && c.Topology.Server != nil && c.needsOwnCopy != nil {
+		return nil, c.needsOwnCopy
+	} else if r.playsWhole {
+		r.Unchecked = nil
+	}
+	return r, nil
 }
 
 func (r *Rehearsal) decodeChecks(at *site) (err error) {
@@ -110,7 +122,7 @@ func (r *Rehearsal) Prepare(ctx context.Context, c *topology.Copy, result *repor
 	}
 	if problems := r.script.play(ctx, r.prelude); problems != nil {
 		result.Add(append([]report.Problem{invalid(r.of.Pos, "the steps before the fault did not hold")}, problems...)...)
-		return r.script.record(ctx, result, nil)
+		return r.script.record(ctx, result)
 	}
 	r.probes = &site{copy: c, vars: c.Vars(name + "/probes"), probe: r.of.Replay.Probe}
 	r.probes.vars.Saved = maps.Clone(r.script.vars.Saved)
@@ -139,6 +151,9 @@ func (c *Checks) judgeShown(out *Output) []report.Problem {
 
 // Expected returns what does not hold of expect, with the logs since Watch.
 func (r *Rehearsal) Expected(ctx context.Context, out *Output) []report.Problem {
+	if r.expect.lacksInLogs() {
+		sleep(ctx, lateWork)
+	}
 	problems, _ := r.script.judge(ctx, &Step{Expect: r.expect}, out) // only calls could fail to be read
 	return problems
 }
@@ -165,7 +180,26 @@ func (r *Rehearsal) Mend(ctx context.Context, result *report.Case) {
 // Refusing names the links whose calls the kernel answered, unseen.
 func (r *Rehearsal) Refusing() []string { return r.script.faults.refusing() }
 
-// Record puts the evidence into result. used names the links that the healthy probes crossed.
-func (r *Rehearsal) Record(ctx context.Context, result *report.Case, used []string) error {
-	return r.script.record(ctx, result, used)
+// Record puts the evidence into result. felt is whether any probe failed.
+func (r *Rehearsal) Record(ctx context.Context, result *report.Case, felt bool) error {
+	r.script.felt = felt
+	return r.script.record(ctx, result)
+}
+
+// PlayWhole plays the case once as a run does, if the drill has left out any of its steps or checks.
+func (r *Rehearsal) PlayWhole(ctx context.Context, b *Bench, result *report.Case) {
+	if !r.playsWhole {
+		return
+	}
+	whole := trial{Case: r.of, on: r.of.Topology, result: report.Case{Verdict: report.Pass}}
+	whole.run(ctx, b, 0)
+	if whole.result.Verdict == report.Pass {
+		return
+	}
+	for _, p := range whole.result.Problems {
+		p.Got += "\nwhen the whole case was played once, after the drill"
+		result.Add(p)
+	}
+	result.Faults, result.Steps, result.Logs = append(result.Faults, whole.result.Faults...), append(result.Steps, whole.result.Steps...), whole.result.Logs
+	result.Wire, result.WireOmitted = whole.result.Wire, whole.result.WireOmitted
 }

@@ -9,10 +9,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/topology"
+	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // File is the keys of a replay, apart from those of a topology that it may carry.
@@ -49,6 +51,9 @@ type Replay struct {
 	Topology *topology.Topology
 	Cases    []*Case
 	FailsOn  []string
+
+	// Whether a service has been watched for calls after the healthy probe's reply, and whether it made any.
+	watched, callsLate atomic.Bool
 }
 
 // Case is a valid case.
@@ -64,6 +69,8 @@ type Case struct {
 	Holds    []Hold
 
 	needsOwnCopy error // why it cannot run on a server
+	readsLogs    bool
+	countsCalls  bool // by a check, or by a fault's trigger
 }
 
 // Hold is an outage whose length a step declares.
@@ -80,6 +87,13 @@ func (r *Replay) RecoverWithin() time.Duration {
 		return 5 * time.Second
 	}
 	return *r.Recover
+}
+
+// RecoveryDeadline is when a probe that takes so long when healthy must have answered, if the time to recover starts now.
+// A slow probe is not a slow recovery, but one that waits for the service to recover is.
+func (r *Replay) RecoveryDeadline(usual time.Duration) time.Time {
+	const noise = 250 * time.Millisecond
+	return time.Now().Add(r.RecoverWithin() + usual + usual/4 + noise)
 }
 
 func parse(node *conf.Node, top *topology.Topology) (*Replay, error) {
@@ -252,6 +266,8 @@ func (c *Case) check() error {
 	}
 	for _, step := range steps {
 		c.Profiles = append(c.Profiles, step.profiles...)
+		c.readsLogs = c.readsLogs || step.Expect.readsLogs()
+		c.countsCalls = c.countsCalls || step.Expect.readsCalls() || slices.ContainsFunc(step.faults, toxics.Fault.Counts)
 	}
 	if c.Replay.Probe != nil {
 		healthy, err := s.decodeStep(c.Replay.healthyStep())

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
@@ -42,7 +43,7 @@ type Runner struct {
 // batch is the trials of one replay on one variant, which are judged together.
 type batch struct {
 	trials []*trial
-	left   int
+	left   atomic.Int64
 }
 
 // Run runs the cases and reports on them. If ctx ends, it reports on those that started.
@@ -76,9 +77,19 @@ func (r *Runner) Run(ctx context.Context, cases []*Case) (*report.Report, error)
 			} else {
 				run()
 			}
+			b := batchOf[t]
+			last := b.left.Add(-1) == 0
+			if last && t.Replay.Distinct {
+				lookAgain(ctx, bench, b.trials)
+				judgeDistinct(b.trials)
+			}
 			mu.Lock()
 			defer mu.Unlock()
-			r.finish(batchOf[t], t)
+			if !t.Replay.Distinct {
+				r.finish(t)
+			} else if last {
+				r.finish(b.trials...)
+			}
 		})
 	}
 	for _, b := range batches {
@@ -104,15 +115,7 @@ func (r *Runner) checkHold(cases []*Case) error {
 	return nil
 }
 
-func (r *Runner) finish(b *batch, t *trial) {
-	final := []*trial{t}
-	if b.left--; t.Replay.Distinct {
-		if b.left > 0 {
-			return
-		}
-		judgeDistinct(b.trials)
-		final = b.trials
-	}
+func (r *Runner) finish(final ...*trial) {
 	for _, t := range final {
 		if t.ran && t.proving == "" && r.Finished != nil {
 			r.Finished(&t.result)
@@ -153,7 +156,8 @@ func (r *Runner) plan(cases []*Case) (batches []*batch, err error) {
 }
 
 func (r *Runner) newBatch(cases []*Case, proving string) (b *batch, err error) {
-	b = &batch{left: len(cases)}
+	b = new(batch)
+	b.left.Store(int64(len(cases)))
 	for _, c := range cases {
 		t := &trial{Case: c, on: c.Topology, proving: proving, longerHold: r.Hold}
 		if proving != "" {
@@ -232,7 +236,7 @@ func (b *batch) addTo(result *report.Report) {
 				result.Cases = append(result.Cases, t.result)
 			}
 		}
-	} else if b.left == 0 {
+	} else if b.left.Load() == 0 {
 		result.Proofs = append(result.Proofs, b.proof())
 	}
 }

@@ -3,6 +3,7 @@ package replay
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
@@ -72,7 +73,7 @@ func (s *Source) from(o *Output) (value *conf.Node, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if value = s.path.Found(doc); !s.path.Singular() && len(value.Items) == 1 {
+		if value = s.path.Found(doc, math.MaxInt); !s.path.Singular() && len(value.Items) == 1 {
 			value = value.Items[0]
 		} else if !s.path.Singular() && len(value.Items) == 0 {
 			value = nil
@@ -84,13 +85,13 @@ func (s *Source) from(o *Output) (value *conf.Node, err error) {
 	return value, nil
 }
 
-func (o *Output) document() (*conf.Node, error) {
+func (o *Output) document() (conf.Document, error) {
 	if o.Cut != "" {
-		return nil, errors.New("the output is incomplete: " + o.Cut)
+		return "", errors.New("the output is incomplete: " + o.Cut)
 	}
-	doc, err := conf.ParseJSON([]byte(o.Body))
+	doc, err := conf.ParseDocument([]byte(o.Body))
 	if err != nil {
-		return nil, fmt.Errorf("the output is not JSON: %w", err)
+		return "", fmt.Errorf("the output is not JSON: %w", err)
 	}
 	return doc, nil
 }

@@ -12,23 +12,26 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
 )
 
-// A service may write a log line just after its reply. A line that is wanted is
-// awaited for lateLog, and one that is not wanted is given strayLog to turn up.
 const (
-	lateLog  = 500 * time.Millisecond
-	strayLog = 50 * time.Millisecond
+	// lateWork is how long after a reply a service's log lines and calls still belong to that request.
+	lateWork = 500 * time.Millisecond
+	// lateEffect is how long a check waits for the requests that are still open, if its verdict depends on them.
+	lateEffect = 10 * time.Second
 )
 
 // script runs steps on a site, and keeps what they showed.
 type script struct {
 	*site
-	window *Window
-	faults *Injection
-	steps  []report.Step
-	called []string // the URLs of its own requests
+	window   *Window
+	faults   *Injection
+	steps    []report.Step
+	healthy  *Output   // of the probe, if there is one
+	felt     bool      // a step showed trouble while something was broken
+	deadline time.Time // if set, no step may take longer
 
 	receipts   []service.Receipt
 	holds      map[string]time.Time
@@ -49,18 +52,8 @@ func newScript(s *site) (*script, error) {
 // play runs steps until one does not hold, since later ones would build on it.
 func (s *script) play(ctx context.Context, steps []*conf.Node) []report.Problem {
 	for _, node := range steps {
-		var problems []report.Problem
-		// Every value of an each is tried, so that one run shows all that fail.
-		err := s.forEach(node, func(step *Step, item *conf.Node) error {
-			found, err := s.playStep(ctx, step)
-			for _, p := range found {
-				if item != nil {
-					p.Got += "\nfor " + item.Flow()
-				}
-				problems = append(problems, p)
-			}
-			return cmp.Or(ctx.Err(), err)
-		})
+		problems, err := s.playEach(ctx, node)
+
 		if ctx.Err() != nil {
 			return []report.Problem{invalid(node.Pos, "the run was interrupted")}
 		} else if err != nil {
@@ -73,7 +66,49 @@ func (s *script) play(ctx context.Context, steps []*conf.Node) []report.Problem 
 	return nil
 }
 
-func (s *script) playStep(ctx context.Context, step *Step) ([]report.Problem, error) {
+// playEach tries every value of an each, so that one run shows all that fail.
+func (s *script) playEach(ctx context.Context, node *conf.Node) (problems []report.Problem, err error) {
+	add := func(found []report.Problem, item *conf.Node) {
+		for _, p := range found {
+			if item != nil {
+				p.Got += "\nfor " + item.Flow()
+			}
+			problems = append(problems, p)
+		}
+	}
+	var laterChecks []func() error
+	err = s.forEach(node, func(step *Step, item *conf.Node) error {
+		out, found, err := s.playStep(ctx, step)
+		add(found, item)
+		if step.Expect.lacksInLogs() {
+			laterChecks = append(laterChecks, func() error {
+				found, err := s.judgeLateLogs(ctx, step, out)
+				add(found, item)
+				return err
+			})
+		}
+		return cmp.Or(ctx.Err(), err)
+	})
+	if err == nil && problems == nil && laterChecks != nil {
+		sleep(ctx, lateWork)
+		for _, check := range laterChecks {
+			err = cmp.Or(err, check())
+		}
+	}
+	return problems, err
+}
+
+// judgeLateLogs looks again for the lines that a step which has held must lack.
+func (s *script) judgeLateLogs(ctx context.Context, step *Step, out *Output) ([]report.Problem, error) {
+	problems := step.Expect.judgeLogs(s.window.Logs())
+	if !slices.ContainsFunc(step.Expect.Any, func(choice Checks) bool { return choice.lacksInLogs() }) {
+		return problems, nil
+	}
+	unmet, err := s.judgeAny(ctx, *step, out)
+	return append(problems, unmet...), err
+}
+
+func (s *script) playStep(ctx context.Context, step *Step) (*Output, []report.Problem, error) {
 	record := report.Step{Step: step.String(), Start: time.Now()}
 	out, err := s.do(ctx, step)
 	record.Seconds = time.Since(record.Start).Seconds()
@@ -86,15 +121,17 @@ func (s *script) playStep(ctx context.Context, step *Step) ([]report.Problem, er
 		record.Seconds = time.Since(record.Start).Seconds()
 	}
 	if out != nil {
-		record.Outcome, record.Output = out.Outcome(), out.Text()
+		record.Outcome = out.Outcome()
 		s.show(step, out)
 		// A step that failed saves too: its output is shown, so its secrets must be known.
 		if unsaved := s.save(step, out); len(problems) == 0 {
 			problems = unsaved
 		}
+		record.Output = report.KeptOutput(out.Text())
+
 	}
 	s.steps = append(s.steps, record)
-	return problems, err
+	return out, problems, err
 }
 
 // retry repeats a step's action, if it has one, and its checks until they hold or the time is up.
@@ -143,7 +180,7 @@ func (s *script) do(ctx context.Context, step *Step) (*Output, error) {
 				return nil, err
 			}
 			s.vars.Set(name, value)
-			s.copy.Secrets.Learn(name, value.Text)
+			secret.Learn(name, value.Text)
 		}
 		return nil, nil
 	case "clear":
@@ -154,14 +191,15 @@ func (s *script) do(ctx context.Context, step *Step) (*Output, error) {
 		sleep(ctx, *step.Wait)
 		return nil, nil
 	}
-	if step.HTTP != nil {
-		s.called = append(s.called, step.HTTP.URL)
-	}
+
 	if step.Timeout == 0 && step.Expect != nil && step.Expect.Within != nil {
 		step.Timeout = 2**step.Expect.Within + time.Second // long enough to tell how late it was
 	}
 	if step.Timeout == 0 && step.Eventually != nil {
 		step.Timeout = *step.Eventually
+	}
+	if !s.deadline.IsZero() {
+		step.Timeout = min(cmp.Or(step.Timeout, defaultTimeout), max(time.Until(s.deadline).Round(time.Millisecond), time.Millisecond))
 	}
 	return step.Do(ctx, s.copy)
 }
@@ -174,6 +212,8 @@ func (s *script) show(step *Step, out *Output) {
 		if rank = 1; step.Probe {
 			rank = 2
 		}
+		s.felt = s.felt || s.faults.refusing() != nil && (!out.Succeeded() || step.Probe && s.healthy != nil && Look(out, s.vars) != Look(s.healthy, s.vars))
+
 	}
 	if rank >= s.shownRank {
 		s.shown, s.shownRank = out, rank
@@ -196,12 +236,11 @@ func (s *script) judge(ctx context.Context, step *Step, out *Output) ([]report.P
 		f = append(f, s.judgeLogs(ctx, checks, len(f) == 0)...)
 	}
 	if checks.Calls != nil {
-		wire, err := s.window.Wire()
+		problems, err := s.judgeCalls(ctx, checks, len(f) == 0)
 		if err != nil {
 			return nil, err
 		}
-		wire.Refusing = s.faults.refusing()
-		f = append(f, checks.judgeCalls(wire)...)
+		f = append(f, problems...)
 	}
 	unmet, err := s.judgeAny(ctx, *step, out)
 	return append(f, unmet...), err
@@ -227,16 +266,32 @@ func (s *script) judgeLogs(ctx context.Context, checks *Checks, patient bool) (p
 	if !patient {
 		return checks.judgeLogs(s.window.Logs())
 	}
-	if slices.ContainsFunc(slices.Collect(maps.Values(checks.Logs)), func(t TextChecks) bool { return t.Lacks != nil }) {
-		sleep(ctx, strayLog)
-	}
-	ctx, cancel := context.WithTimeout(ctx, lateLog)
+
+	ctx, cancel := context.WithTimeout(ctx, lateWork)
 	defer cancel()
 	until(ctx, func() bool {
 		problems = checks.judgeLogs(s.window.Logs())
 		return len(problems) == 0
 	})
 	return problems
+}
+
+// judgeCalls waits for the requests that are still open, if all else holds and they could change the verdict.
+func (s *script) judgeCalls(ctx context.Context, checks *Checks, patient bool) (_ []report.Problem, err error) {
+	var verdict callVerdict
+	Until(ctx, lateEffect, func() bool {
+		var wire *Wire
+		if wire, err = s.window.update(); err != nil {
+			return true
+		}
+		wire.Refusing = s.faults.refusing()
+		verdict = checks.judgeCalls(wire, s.window.calls)
+		return !patient || !verdict.pending || len(verdict.failed) > 0
+	})
+	if !patient && verdict.pending {
+		verdict.unknown = nil // the step has failed whatever comes of them
+	}
+	return verdict.problems(), err
 }
 
 func (s *script) save(step *Step, out *Output) []report.Problem {
@@ -249,46 +304,29 @@ func (s *script) save(step *Step, out *Output) []report.Problem {
 			continue
 		}
 		s.vars.Saved[name] = value
-		s.copy.Secrets.Learn(name, value.AsText())
+		secret.Learn(name, value.AsText())
 	}
 	return f
 }
 
-// crossed names the links that the steps used, or called while they were down.
-func (s *script) crossed() ([]string, error) {
-	names, err := s.window.Crossed()
-	for name, l := range s.window.links {
-		if slices.ContainsFunc(s.called, func(url string) bool {
-			return strings.Contains(url+"/", l.Listen+"/") || strings.Contains(url, l.Listen+"?")
-		}) {
-			names = append(names, name)
-		}
-	}
-	return names, err
-}
-
 // record ends the script's faults, and puts its evidence into result.
-func (s *script) record(ctx context.Context, result *report.Case, usedWhenHealthy []string) error {
+func (s *script) record(ctx context.Context, result *report.Case) error {
 	result.Receipts = s.receipts
 	s.window.Settle(ctx)
-	crossed, err := s.crossed()
-	if err != nil {
-		_ = s.faults.Close()
-		return err
-	}
+
 	// Reading first keeps what the clearing itself does out of the evidence.
 	wire, err := s.window.Wire()
 	if closeErr := errors.Join(s.closeErr, s.faults.Close()); err != nil || closeErr != nil {
 		return errors.Join(err, closeErr)
 	}
-	crossed = append(crossed, usedWhenHealthy...)
-	result.Steps, result.Faults = append(result.Steps, s.steps...), s.faults.Report(crossed)
+
+	result.Steps, result.Faults = append(result.Steps, s.steps...), s.faults.Report(s.felt)
 	s.window.Record(wire, result)
 	if ctx.Err() == nil {
 		// These come first, since they explain whatever else went wrong.
 		others := result.Problems
 		result.Problems = nil
-		result.Add(append(s.faults.Judge(wire.Unparsed, crossed), others...)...)
+		result.Add(append(s.faults.Judge(wire.Unparsed, s.felt), others...)...)
 	}
 	return nil
 }

@@ -1,8 +1,9 @@
 package replay
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
@@ -53,45 +54,54 @@ func checkShape(n *conf.Node) error {
 const mostDepartures = 10
 
 // judgeShape adds a finding for each place where value departs from shape.
-func judgeShape(f *findings, shape, value *conf.Node, path string) {
-	if len(*f) >= mostDepartures {
-		return
+func judgeShape(f *findings, shape *conf.Node, value conf.Document, path string) {
+	const toShow = 200
+	depart := func(wanted string) {
+		shown := value.Tree(toShow)
+		f.add(shape.Pos, path+wanted, "it is "+shown.JSON()+" ("+shown.JSONType()+")")
 	}
-	got := value.JSONType()
 	switch {
+	case len(*f) >= mostDepartures:
 	case shape.Kind <= conf.Scalar:
+		got := value.Tree(1).JSONType()
 		if !slices.ContainsFunc(typesOf(shape), func(name string) bool {
-			return name == got || name == "any" || name == "integer" && got == "number" && !strings.ContainsAny(value.Text, ".eE")
+			return name == got || name == "any" || name == "integer" && got == "number" && !strings.ContainsAny(string(value), ".eE")
 		}) {
-			f.add(shape.Pos, path+" to be "+shape.Text, "it is "+value.JSON()+" ("+got+")")
+			depart(" to be " + shape.Text)
 		}
-	case shape.Kind != value.Kind:
-		f.add(shape.Pos, path+" to be an "+shape.JSONType(), "it is "+value.JSON()+" ("+got+")")
+	case shape.Kind != value.Kind():
+		depart(" to be an " + shape.JSONType())
 	case shape.Kind == conf.Map:
 		judgeKeys(f, shape, value, path)
-	case len(shape.Items) == 0 && len(value.Items) > 0:
-		f.add(shape.Pos, path+" to be empty", "it is "+value.JSON())
-	case len(shape.Items) > 0 && len(value.Items) == 0:
-		f.add(shape.Pos, path+" to have elements whose shape can be checked", "it is empty")
 	default:
-		for i, item := range value.Items {
-			judgeShape(f, shape.Items[0], item, fmt.Sprintf("%s[%d]", path, i))
+		count := 0
+		for item := range value.Items {
+			if len(shape.Items) == 0 {
+				f.add(shape.Pos, path+" to be empty", "it is "+value.Tree(toShow).JSON())
+				return
+			}
+			judgeShape(f, shape.Items[0], item, path+"["+strconv.Itoa(count)+"]")
+			count++
+		}
+		if count == 0 && len(shape.Items) > 0 {
+			f.add(shape.Pos, path+" to have elements whose shape can be checked", "it is empty")
 		}
 	}
 }
 
-func judgeKeys(f *findings, shape, value *conf.Node, path string) {
-	for _, p := range shape.Pairs {
-		if key := p.Key.Text; key != "*" && !strings.HasSuffix(key, "?") && value.Get(key) == nil {
-			f.add(p.Key.Pos, path+"."+key, "it is missing")
-		}
+func judgeKeys(f *findings, shape *conf.Node, value conf.Document, path string) {
+	missing := slices.DeleteFunc(slices.Clone(shape.Pairs), func(p conf.Pair) bool { return p.Key.Text == "*" || strings.HasSuffix(p.Key.Text, "?") })
+	for key := range value.Members {
+		missing = slices.DeleteFunc(missing, func(p conf.Pair) bool { return p.Key.Text == key })
 	}
-	for _, p := range value.Pairs {
-		key := p.Key.Text
-		if i := slices.IndexFunc([]string{key, key + "?", "*"}, func(k string) bool { return shape.Get(k) != nil }); i < 0 {
+	for _, p := range missing {
+		f.add(p.Key.Pos, path+"."+p.Key.Text, "it is missing")
+	}
+	for key, member := range value.Members {
+		if own := cmp.Or(shape.Get(key), shape.Get(key+"?"), shape.Get("*")); own != nil {
+			judgeShape(f, own, member, path+"."+key)
+		} else if len(*f) < mostDepartures {
 			f.add(shape.Pos, "only the listed keys in "+path, "it also has "+key)
-		} else {
-			judgeShape(f, shape.Get([]string{key, key + "?", "*"}[i]), p.Value, path+"."+key)
 		}
 	}
 }

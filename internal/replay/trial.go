@@ -19,9 +19,9 @@ type trial struct {
 	proving    string // the variant that it is meant to fail on
 	longerHold time.Duration
 
-	ran           bool
-	result        report.Case
-	look, healthy string // what the user saw, for distinct; empty if nothing
+	ran            bool
+	result         report.Case
+	looks, healthy looks // what the user saw, for distinct
 }
 
 // repeat runs the case so many times, and keeps its first bad result. One that
@@ -29,20 +29,20 @@ type trial struct {
 func (t *trial) repeat(ctx context.Context, b *Bench, times int) {
 	t.ran = true
 	blank, passed, seconds := t.result, 0, 0.0
-	var kept trial
+	var kept report.Case
 	for i := range times {
 		t.result = blank
 		if t.run(ctx, b, i); t.result.Verdict == report.Pass {
 			passed++
 		}
-		if seconds += t.result.Seconds; i == 0 || kept.result.Verdict == report.Pass {
-			kept = *t
+		if seconds += t.result.Seconds; i == 0 || kept.Verdict == report.Pass {
+			kept = t.result
 		}
 		if ctx.Err() != nil {
 			break
 		}
 	}
-	t.result, t.look, t.healthy = kept.result, kept.look, kept.healthy
+	t.result = kept
 	if t.result.Seconds = seconds; ctx.Err() != nil {
 		// A hold, a recovery or a repetition may have been cut short.
 		if t.result.Verdict != report.Invalid {
@@ -68,15 +68,16 @@ func (t *trial) run(ctx context.Context, b *Bench, repetition int) {
 		return
 	} else if err != nil {
 		t.result.Add(invalidBecause(err, t.Pos))
-		t.result.Clean(func(text string) string { return text }) // Boot has masked it
+		t.result.Clean()
 		return
 	}
 	sound, err := t.runOn(ctx, &site{copy: c, vars: c.Vars(fmt.Sprint(t.Replay.Name, "/", t.Name, "/", repetition)), probe: t.Replay.Probe})
 	if err != nil {
 		t.result.Add(invalidBecause(err, t.Pos))
 	}
-	t.result.Seconds = time.Since(t.result.Started).Seconds()
-	if t.result.Clean(c.Secrets.Hide); !sound {
+	t.result.Seconds, c.LastUsed = time.Since(t.result.Started).Seconds(), time.Now()
+	t.result.Clean()
+	if !sound {
 		b.Discard()
 	}
 }
@@ -86,57 +87,77 @@ func (t *trial) runOn(ctx context.Context, at *site) (sound bool, err error) {
 	if err := at.copy.Died(); err != nil {
 		return false, err
 	}
-	var used []string
+	var healthy *Output
 	if t.Replay.Probe != nil {
-		baseline, problems, err := t.Replay.probeHealth(ctx, at)
+		baseline, problems, err := t.Replay.probeHealth(ctx, at, time.Time{})
 		if err != nil {
 			return false, err
 		}
 		if len(problems) > 0 {
 			t.result.Add(invalid(t.Replay.Healthy.Pos, "the probe is not healthy before any fault, so the case cannot be judged"))
 			t.result.Add(problems...)
-			return false, errors.Join(baseline.record(ctx, &t.result, nil), at.copy.Died())
+			return false, errors.Join(baseline.record(ctx, &t.result), at.copy.Died())
 		}
-		t.healthy = Look(baseline.shown, at.vars)
-		if used, err = baseline.crossed(); err != nil {
-			return false, err
+		healthy = baseline.shown
+		if t.Replay.Distinct {
+			t.healthy = append(t.healthy, t.lookOf(healthy, at.vars))
 		}
+		t.awaitLateWork(ctx, baseline)
+	} else if t.readsLogs {
+		sleep(ctx, time.Until(at.copy.LastUsed.Add(lateWork))) // for the last lines of the setup, or of the case before
 	}
 	s, err := newScript(at)
 	if err != nil {
 		return false, err
 	}
-	s.longerHold = t.longerHold
+	s.longerHold, s.healthy = t.longerHold, healthy
 	t.result.Add(s.play(ctx, t.Steps)...)
 	up := s.putBack(ctx, &t.result)
-	if err := s.record(ctx, &t.result, used); err != nil || ctx.Err() != nil {
+	if err := s.record(ctx, &t.result); err != nil || ctx.Err() != nil {
 		return false, err
 	}
-	if s.shown != nil {
-		t.look = Look(s.shown, at.vars)
+	if s.shown != nil && t.Replay.Distinct {
+		t.looks = append(t.looks, t.lookOf(s.shown, at.vars))
 	}
 	if !up && at.copy.Died() == nil {
 		return false, nil
 	}
-	problems, err := t.Replay.awaitHealth(ctx, at)
+	problems, err := t.Replay.awaitHealth(ctx, at, healthy)
 	t.result.Add(problems...)
 	// Without a probe, nothing shows that a case which stopped halfway left the copy in order.
 	return len(problems) == 0 && err == nil && (t.Replay.Probe != nil || t.result.Verdict == report.Pass), err
 }
 
-// probeHealth runs the probe against healthy, once.
-func (r *Replay) probeHealth(ctx context.Context, at *site) (*script, []report.Problem, error) {
+// awaitLateWork keeps out of the case what a service logs or calls after its reply to the healthy probe.
+// Few make such calls, so once a replay's has been seen not to, only cases that read logs wait.
+func (t *trial) awaitLateWork(ctx context.Context, baseline *script) {
+	r, hasServices := t.Replay, len(baseline.copy.Services) > 0 || t.on.Server != nil
+	if !t.readsLogs && (!t.countsCalls || !hasServices || r.watched.Load() && !r.callsLate.Load()) {
+		return
+	}
+	before := baseline.window.position()
+	sleep(ctx, lateWork)
+	if baseline.window.position() != before {
+		r.callsLate.Store(true)
+	}
+	r.watched.Store(true)
+}
+
+// probeHealth runs the probe against healthy, once. The deadline may be zero.
+func (r *Replay) probeHealth(ctx context.Context, at *site, deadline time.Time) (*script, []report.Problem, error) {
 	s, err := newScript(at)
 	if err != nil {
 		return nil, nil, err
 	}
+	s.deadline = deadline
 	return s, s.play(ctx, []*conf.Node{r.healthyStep()}), nil
 }
 
 // awaitHealth returns what is still wrong once the time to recover is up.
-func (r *Replay) awaitHealth(ctx context.Context, at *site) (problems []report.Problem, err error) {
+func (r *Replay) awaitHealth(ctx context.Context, at *site, healthy *Output) (problems []report.Problem, err error) {
 	if r.Probe != nil {
-		// A probe that starts in time may finish: a slow probe is not a slow recovery.
+		deadline := r.RecoveryDeadline(healthy.Elapsed)
+
 		limit, cancel := context.WithTimeout(ctx, r.RecoverWithin())
 		defer cancel()
 		var last *script
@@ -144,7 +165,7 @@ func (r *Replay) awaitHealth(ctx context.Context, at *site) (problems []report.P
 			if at.copy.Died() != nil {
 				return true
 			}
-			last, problems, err = r.probeHealth(ctx, at)
+			last, problems, err = r.probeHealth(ctx, at, deadline)
 			return len(problems) == 0 || err != nil
 		})
 		for i := range problems {

@@ -23,6 +23,9 @@ type Window struct {
 	mark     uint64
 	links    map[string]link.Status
 	logs     map[string]int64
+
+	calls *callLog
+	read  uint64 // how far calls has the journal
 }
 
 // OpenWindow starts to watch a copy.
@@ -80,14 +83,51 @@ func (w *Window) Wire() (*Wire, error) {
 	if err != nil {
 		return nil, err
 	}
-	journal.MarkUncommitted(page.Entries)
-	unparsed, err := w.Unparsed()
-	return &Wire{Page: page, Unparsed: unparsed}, err
+	return w.wireOf(page)
+}
+
+func (w *Window) wireOf(page journal.Page) (*Wire, error) {
+	wire := &Wire{Page: page}
+	links, err := w.network.Links()
+	for _, now := range links {
+		if now.Unparsed > w.links[now.Name].Unparsed {
+			wire.Unparsed = append(wire.Unparsed, now.Name)
+		}
+		if now.Held > 0 {
+			wire.Holding = append(wire.Holding, now.Name)
+		}
+	}
+	return wire, err
+}
+
+// update brings the window's log of calls up to date, and returns the rest of the wire's evidence.
+func (w *Window) update() (*Wire, error) {
+	if w.calls == nil {
+		w.calls, w.read = newCallLog(), w.mark
+	}
+	// The links are read first, since bytes that stop being held become an entry.
+	wire, err := w.wireOf(journal.Page{})
+	if err != nil {
+		return nil, err
+	}
+	const mostAgain = 500 // which have to fit in a URL
+	q := journal.Query{After: w.read, Again: w.calls.unsettled, Scope: w.Scope}
+	if len(q.Again) > mostAgain {
+		q.After, q.Again = q.Again[0]-1, nil
+	}
+	page, err := w.network.Read(q)
+	if err != nil {
+		return nil, err
+	}
+	w.calls.take(page)
+	w.read, wire.Dropped = page.Mark, w.calls.dropped
+	return wire, nil
 }
 
 // Unparsed lists the links that carried bytes which no request fault could see.
 func (w *Window) Unparsed() ([]string, error) {
-	return w.linksWhere(func(before, now link.Status) bool { return now.Unparsed > before.Unparsed })
+	wire, err := w.wireOf(journal.Page{})
+	return wire.Unparsed, err
 }
 
 // Settle gives requests that are still open a moment to end by themselves,
@@ -99,6 +139,20 @@ func (w *Window) Settle(ctx context.Context) {
 		page, err := w.network.Read(journal.Query{After: w.mark, Limit: 100})
 		return err != nil || !slices.ContainsFunc(page.Entries, func(e journal.Entry) bool { return e.IsRequest() && e.End == "" })
 	})
+}
+
+// AwaitEffects waits for a while until it is known what came of each request that counts.
+func (w *Window) AwaitEffects(ctx context.Context, counts func(journal.Entry) bool) {
+	Until(ctx, lateEffect, func() bool {
+		wire, err := w.Wire()
+		return err != nil || !slices.ContainsFunc(wire.Entries, func(e journal.Entry) bool { return slices.Contains(e.Effects(), journal.Pending) && counts(e) })
+	})
+}
+
+// position is how far the journal has come.
+func (w *Window) position() uint64 {
+	page, _ := w.network.Read(journal.Query{Limit: 1}) // the next reader meets the error again
+	return page.Mark
 }
 
 // Logs reads what each service printed.
@@ -113,8 +167,16 @@ func (w *Window) Logs() map[string]service.Excerpt {
 // Record copies the wire and the logs into a result, up to a size that a report can carry.
 func (w *Window) Record(wire *Wire, result *report.Case) {
 	const mostEntries, mostLines = 100, 100
-	kept := min(len(wire.Entries), mostEntries)
-	result.Wire, result.WireOmitted = slices.Clone(wire.Entries[:kept]), len(wire.Entries)-kept
+	result.Wire = journal.Excerpt(wire.Entries, mostEntries)
+	result.WireOmitted = len(wire.Entries) - len(result.Wire)
+	for _, e := range result.Wire {
+		e.Notice()
+	}
+	for _, e := range wire.Entries {
+		if e.NamesUpstream {
+			result.Note("Beware: " + LeadsRound(e.Link) + ".")
+		}
+	}
 	for name, excerpt := range w.Logs() {
 		result.Logs = append(result.Logs, lastLines(name, excerpt, mostLines)...)
 	}
@@ -129,7 +191,7 @@ func lastLines(name string, excerpt service.Excerpt, most int) (lines []report.L
 	}
 	var line strings.Builder
 	for i, piece := range excerpt.Pieces[first:] {
-		for part := range strings.Lines(piece.Text) {
+		for part := range strings.Lines(piece.Plain()) {
 			if line.WriteString(part); strings.HasSuffix(part, "\n") || first+i == len(excerpt.Pieces)-1 {
 				lines = append(lines, report.LogLine{Service: name, Time: piece.Time, Text: strings.TrimRight(line.String(), "\r\n")})
 				line.Reset()

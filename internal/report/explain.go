@@ -3,6 +3,8 @@ package report
 import (
 	"fmt"
 	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
 )
 
 // Explain shows why a case did not pass: what was injected, what the wire saw,
@@ -89,7 +91,7 @@ func (c *Case) lastOutput() *Step {
 func (c *Case) wireLines() []string {
 	const most = 15
 	var lines []string
-	for _, e := range c.Wire[:min(len(c.Wire), most)] {
+	for _, e := range journal.Excerpt(c.Wire, most) {
 		lines = append(lines, e.String())
 	}
 	if more := len(c.Wire) - len(lines) + c.WireOmitted; more > 0 {

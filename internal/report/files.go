@@ -9,38 +9,45 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/faultproxy/faultproxy/internal/files"
 )
 
-// WriteDir writes report.json, junit.xml and report.html. A reader never sees half a file.
+func (r *Report) renderers() map[string]func(io.Writer) error {
+	return map[string]func(io.Writer) error{"report.json": r.WriteJSON, "junit.xml": r.WriteJUnit, "report.html": r.WriteHTML}
+}
+
+// WriteDir writes report.json, junit.xml and report.html: all of them whole, or none.
 func (r *Report) WriteDir(dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	for name, render := range map[string]func(io.Writer) error{"report.json": r.WriteJSON, "junit.xml": r.WriteJUnit, "report.html": r.WriteHTML} {
+	contents := map[string][]byte{}
+	for name, render := range r.renderers() {
 		var content bytes.Buffer
-		path := filepath.Join(dir, name)
-		err := render(&content)
-		if err == nil {
-			err = os.WriteFile(path+".part", content.Bytes(), 0o644)
-		}
-		if err == nil {
-			err = os.Rename(path+".part", path)
-		}
-		if err != nil {
+		if err := render(&content); err != nil {
 			return err
 		}
+		contents[filepath.Join(dir, name)] = content.Bytes()
 	}
-	return nil
+	return files.Replace(contents)
+}
+
+// RemoveFrom takes an earlier report out of a folder, which works even on a full disk.
+func RemoveFrom(dir string) {
+	for name := range new(Report).renderers() {
+		_ = os.Remove(filepath.Join(dir, name))
+	}
 }
 
 // Read opens reports. A path is a report.json, its folder, or a folder of such folders.
 func Read(paths []string) (reports []*Report, err error) {
 	for _, path := range paths {
-		files, err := reportsIn(path)
+		found, err := reportsIn(path)
 		if err != nil {
 			return nil, err
 		}
-		for _, file := range files {
+		for _, file := range found {
 			r, err := readFile(file)
 			if err != nil {
 				return nil, err
@@ -51,7 +58,7 @@ func Read(paths []string) (reports []*Report, err error) {
 	return reports, nil
 }
 
-func reportsIn(path string) (files []string, err error) {
+func reportsIn(path string) (found []string, err error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, err
 	}
@@ -61,19 +68,19 @@ func reportsIn(path string) (files []string, err error) {
 	}
 	for _, entry := range entries {
 		if info, err := os.Stat(filepath.Join(path, entry.Name())); err == nil && info.IsDir() {
-			files = append(files, filepath.Join(path, entry.Name(), "report.json"))
+			found = append(found, filepath.Join(path, entry.Name(), "report.json"))
 		}
 	}
 	switch own := filepath.Join(path, "report.json"); {
-	case exists(own) && slices.ContainsFunc(files, exists):
+	case exists(own) && slices.ContainsFunc(found, exists):
 		// An earlier merge would otherwise stand in for the shards beneath it.
 		return nil, fmt.Errorf("%s holds both a report.json and folders of reports; name the ones to merge", path)
 	case exists(own):
 		return []string{own}, nil
-	case len(files) == 0:
+	case len(found) == 0:
 		return nil, fmt.Errorf("%s holds no report.json", path)
 	}
-	return files, nil
+	return found, nil
 }
 
 func exists(path string) bool {

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
@@ -89,6 +91,7 @@ type Case struct {
 	Runs   int `json:"runs,omitempty"` // under --repeat
 	Passes int `json:"passes,omitempty"`
 
+	Notes       []string          `json:"-"` // for the report's own
 	Receipts    []service.Receipt `json:"receipts,omitempty"`
 	Problems    []Problem         `json:"problems,omitempty"`
 	Faults      []Fault           `json:"faults,omitempty"`
@@ -129,6 +132,13 @@ func (c *Case) Add(problems ...Problem) {
 		if c.Verdict = c.Verdict.Worse(Fail); p.Invalid {
 			c.Verdict = Invalid
 		}
+	}
+}
+
+// Note adds to what the report says beside the verdicts, once.
+func (c *Case) Note(text string) {
+	if !slices.Contains(c.Notes, text) {
+		c.Notes = append(c.Notes, text)
 	}
 }
 
@@ -195,6 +205,20 @@ func New(seed uint64) *Report {
 // Finish sets the time and the verdict.
 func (r *Report) Finish() {
 	r.Seconds = time.Since(r.Started).Seconds()
+	for i := range r.Cases {
+		for _, note := range r.Cases[i].Notes {
+			if !slices.Contains(r.Notes, note) {
+				r.Notes = append(r.Notes, note)
+			}
+		}
+	}
+
+	r.judge()
+}
+
+// Spoil makes a finished report invalid, and keeps its cases.
+func (r *Report) Spoil(err error) {
+	r.Error = strings.TrimSpace(r.Error + "\n" + err.Error())
 	r.judge()
 }
 

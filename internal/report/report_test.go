@@ -2,6 +2,9 @@ package report
 
 import (
 	"net/http"
+	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/secret"
 )
 
 func TestPrintable(t *testing.T) {
@@ -34,7 +38,8 @@ func TestCleanMasksBeforeItCuts(t *testing.T) {
 		Logs:     []LogLine{{Text: text}},
 		Wire:     []journal.Entry{{Target: text, Note: text, ReplyType: text, Header: http.Header{"A": {text}}}},
 	}
-	c.Clean(strings.NewReplacer(password, "***").Replace)
+	secret.Learn("PASSWORD", password)
+	c.Clean()
 	var out strings.Builder
 	require.NoError(t, (&Report{Cases: []Case{c}}).WriteJSON(&out))
 	assert.Zero(t, strings.Count(out.String(), "Q"))
@@ -81,4 +86,35 @@ func TestExplain(t *testing.T) {
   at        a.yaml:7
   rerun     run \x1b
 `, c.Explain())
+}
+
+// fill sets every plain string beneath v, and gives every list an element.
+func fill(v reflect.Value, text string) {
+	switch {
+	case !v.CanSet():
+	case v.Type() == reflect.TypeFor[string]():
+		v.SetString(text)
+	case v.Kind() == reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fill(v.Index(0), text)
+	case v.Kind() == reflect.Struct:
+		for _, field := range v.Fields() {
+			fill(field, text)
+		}
+	}
+}
+
+func TestEveryTextOfAReportPassesTheDoor(t *testing.T) {
+	secret.Learn("PASSWORD", "open-sesame")
+	var r Report
+	fill(reflect.ValueOf(&r).Elem(), "open-sesame")
+	r.Clean()
+	var out strings.Builder
+	require.NoError(t, r.WriteJSON(&out))
+	var left []string
+	for _, match := range regexp.MustCompile(`"(\w+)": (\[\s*)?"open-sesame`).FindAllStringSubmatch(out.String(), -1) {
+		left = append(left, match[1])
+	}
+	// These are our own words, or the names of links and services.
+	assert.Equal(t, strings.Fields("code command faults link look repeat_code service signal upstream_code"), slices.Compact(slices.Sorted(slices.Values(left))))
 }

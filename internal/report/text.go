@@ -6,13 +6,15 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/faultproxy/faultproxy/internal/secret"
 )
 
-// Printable turns control characters and invalid UTF-8 into escapes, so that a
-// program's output is text wherever it is shown.
+// Printable is the door by which all text leaves. It masks credentials, and turns control characters
+// and invalid UTF-8 into escapes, so that a program's output is text wherever it is shown.
 func Printable(text string) string {
 	var out strings.Builder
-	for text = strings.ReplaceAll(text, "\r\n", "\n"); text != ""; {
+	for text = strings.ReplaceAll(secret.Hide(text), "\r\n", "\n"); text != ""; {
 		r, size := utf8.DecodeRuneInString(text)
 		switch {
 		case r == '\n' || r == '\t':
@@ -29,19 +31,27 @@ func Printable(text string) string {
 	return out.String()
 }
 
-// Shorten keeps the beginning and the end of a long text.
+// Shorten keeps the beginning and the end of a long text. It masks them first, since a secret that is cut in two is no longer recognised.
 func Shorten(text string, most int) string {
+	const margin = 8 << 10 // masking all of a long text would be slow
 	if len(text) <= most {
 		return text
 	}
-	head, tail := most*2/3, len(text)-most/3
+	unread := max(len(text)-most-4*margin, 0)
+	text = secret.Hide(text[:(len(text)-unread)*2/3] + text[(len(text)-unread)*2/3+unread:])
+	if len(text) <= most && unread == 0 {
+		return text
+	}
+	kept := min(most, len(text))
+
+	head, tail := kept*2/3, len(text)-kept/3
 	for head > 0 && !utf8.RuneStart(text[head]) {
 		head--
 	}
 	for tail < len(text) && !utf8.RuneStart(text[tail]) {
 		tail++
 	}
-	return fmt.Sprintf("%s [... %d bytes ...] %s", text[:head], tail-head, text[tail:])
+	return fmt.Sprintf("%s [... %d bytes ...] %s", text[:head], tail-head+unread, text[tail:])
 }
 
 // Seconds writes a time with about three digits.
@@ -62,33 +72,4 @@ func Count[N int | uint64](n N, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// Clean passes every text of the case through hide, which masks secrets, and
-// only then makes it printable and bounds it: a secret that is cut is not recognised.
-func (c *Case) Clean(hide func(string) string) {
-	clean := func(text *string, most int) { *text = Printable(Shorten(hide(*text), most)) }
-	clean(&c.Evidence, 4000)
-	for i := range c.Problems {
-		clean(&c.Problems[i].Wanted, 1000)
-		clean(&c.Problems[i].Got, 8000)
-	}
-	for i := range c.Faults {
-		clean(&c.Faults[i].Fault, 1000)
-	}
-	for i := range c.Steps {
-		clean(&c.Steps[i].Step, 1000)
-		clean(&c.Steps[i].Outcome, 1000)
-		clean(&c.Steps[i].Output, 8000)
-	}
-	for i := range c.Logs {
-		clean(&c.Logs[i].Text, 1000)
-	}
-	for i := range c.Wire {
-		e := &c.Wire[i]
-		clean(&e.Target, 1000)
-		clean(&e.Note, 1000)
-		clean(&e.ReplyType, 200)
-		e.Header, e.BodySum = nil, 0
-	}
 }

@@ -1,4 +1,4 @@
-// Package scaffold writes the files that a new project starts from.
+// Package scaffold writes the contents that a new project starts from.
 package scaffold
 
 import (
@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/faultproxy/faultproxy/internal/files"
 	"github.com/faultproxy/faultproxy/internal/schema"
 )
 
@@ -18,16 +19,16 @@ var templates embed.FS
 // Write makes a topology, a replay and their schema in dir, and returns their
 // paths. If any of them exists, it writes none.
 func Write(dir string) (paths []string, err error) {
-	files := map[string][]byte{}
-	if files[filepath.Join(dir, "faultproxy.schema.json")], err = schema.JSON(); err != nil {
+	contents := map[string][]byte{}
+	if contents[filepath.Join(dir, "faultproxy.schema.json")], err = schema.JSON(); err != nil {
 		return nil, err
 	}
 	for _, name := range []string{"faultproxy.yaml", "peers.yaml"} {
-		if files[filepath.Join(dir, name)], err = templates.ReadFile("files/" + name); err != nil {
+		if contents[filepath.Join(dir, name)], err = templates.ReadFile("files/" + name); err != nil {
 			return nil, err
 		}
 	}
-	paths = slices.Sorted(maps.Keys(files))
+	paths = slices.Sorted(maps.Keys(contents))
 	// A new faultproxy.yaml would take the place of a faultproxy.yml.
 	for _, path := range append(slices.Clone(paths), filepath.Join(dir, "faultproxy.yml")) {
 		if _, err := os.Lstat(path); err == nil {
@@ -37,10 +38,5 @@ func Write(dir string) (paths []string, err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	for _, path := range paths {
-		if err := os.WriteFile(path, files[path], 0o644); err != nil {
-			return nil, err
-		}
-	}
-	return paths, nil
+	return paths, files.Replace(contents)
 }

@@ -83,8 +83,9 @@ func Run(ctx context.Context, o Options) error {
 		}
 	}
 	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 15 * time.Second, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
+		Handler: handler, ReadHeaderTimeout: 15 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ConnState: new(connectionLimit).follow,
+		ErrorLog:  slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
 	}
 	defer server.Close()
 	failed := make(chan error, 1)
@@ -141,7 +142,7 @@ func (o *Options) load(ctx context.Context, supervisor *service.Supervisor) (pro
 
 // adopt offers a booted topology through the API.
 func (o *Options) adopt(c *topology.Copy) (err error) {
-	o.Hub, o.Hide, o.Profiles = c.Hub, c.Secrets.Hide, map[string][]toxics.Fault{}
+	o.Hub, o.Profiles = c.Hub, map[string][]toxics.Fault{}
 	for _, name := range c.Topology.Profiles.Keys() {
 		if o.Profiles[name], _, err = c.Faults(c.Vars(name).Decoder(), conf.String(name)); err != nil && o.LinksOnly {
 			delete(o.Profiles, name) // it needs a value that the setup saves
@@ -151,7 +152,7 @@ func (o *Options) adopt(c *topology.Copy) (err error) {
 	}
 	values := map[string]*conf.Node{}
 	for name, value := range c.Saved {
-		if !secret.Named(name) && value.Kind == conf.Scalar && c.Secrets.Hide(value.AsText()) == value.AsText() {
+		if !secret.Named(name) && value.Kind == conf.Scalar && secret.Hide(value.AsText()) == value.AsText() {
 			values[name] = value
 		}
 	}
@@ -202,7 +203,7 @@ func (o *Options) watch(ctx context.Context, booted *topology.Copy, failed <-cha
 		for _, s := range booted.Services {
 			if err := s.Died(); err != nil && !reported[s.Name()] {
 				reported[s.Name()] = true
-				fmt.Fprintln(o.Out, report.Printable(booted.Secrets.Hide(err.Error())))
+				fmt.Fprintln(o.Out, report.Printable(err.Error()))
 			}
 		}
 	}

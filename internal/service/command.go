@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/secret"
 )
 
 // Command is a program to run. No shell is involved.
@@ -40,6 +41,7 @@ func (c *Command) DecodeNode(d conf.Decoder, n *conf.Node) (err error) {
 	if len(c.Args) == 0 || c.Args[0] == "" {
 		return errors.New("this command is empty")
 	}
+	secret.LearnArguments(c.Args)
 	c.Dir, err = filepath.Abs(c.Dir)
 	return err
 }
@@ -90,6 +92,7 @@ var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 // String writes the command as one would type it to a shell.
 func (c Command) String() string {
 	words := slices.Clone(c.Args)
+
 	for i, word := range words {
 		if !needsNoQuotes.MatchString(word) {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

@@ -25,7 +25,7 @@ func (s *Stack) NewService(spec Spec) (*Service, error) {
 			return nil, err
 		}
 		c := &container{stack: s, id: id}
-		c.follower, err = s.supervisor.start(Command{Args: []string{"docker", "logs", "--follow", "--since", state.State.StartedAt, id}, Env: s.env}, log.input, log.input)
+		c.follower, err = s.supervisor.start(Command{Args: []string{"docker", "logs", "--follow", "--since", state.State.StartedAt, id}, Env: s.env}, log.stderr.input, log.stderr.input, false)
 		return c, err
 	}
 	return service, err

@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/secret"
 )
 
 // baseVariables are all that a program gets of the caller's environment unasked.
@@ -20,7 +22,7 @@ func IsBaseVariable(name string) bool { return slices.Contains(baseVariables, na
 // Environment is the caller's variables as they were at one moment.
 type Environment map[string]string
 
-// Snapshot copies the process's environment.
+// Snapshot copies the process's environment, and learns its secrets: a build gets all of it.
 func Snapshot() Environment {
 	env := Environment{}
 	for _, pair := range os.Environ() {
@@ -29,6 +31,9 @@ func Snapshot() Environment {
 		} else {
 			env[name] = value
 		}
+	}
+	for name, value := range env {
+		secret.Learn(name, value)
 	}
 	return env
 }

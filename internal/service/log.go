@@ -3,10 +3,16 @@ package service
 import (
 	"bytes"
 	"os"
+	"regexp"
+	"slices"
 	"sort"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/creack/pty"
+	"golang.org/x/term"
 )
 
 // maxLog is how much of a service's newest output is kept.
@@ -17,15 +23,21 @@ const syncMark = "\x00faultproxy-sync\x01"
 
 // Log collects what a service prints, across its restarts.
 type Log struct {
-	input, output *os.File
-	synced        chan struct{}
-	closed        chan struct{}
-	asking        sync.Mutex
+	stdout, stderr *logStream
+	asking         sync.Mutex
 
 	mu     sync.Mutex
 	pieces []Piece
 	start  int64 // the offset of the first piece
 	end    int64
+}
+
+// logStream is one way into a log.
+type logStream struct {
+	input, output *os.File
+	synced        chan struct{}
+	closing       atomic.Bool
+	closed        chan struct{}
 }
 
 // Piece is output that arrived at one time.
@@ -39,38 +51,71 @@ type Piece struct {
 type Excerpt struct {
 	Pieces []Piece
 	Cut    bool // its beginning is no longer kept
+	Silent bool // nothing at all has been printed since the service began
 }
 
+var colour = regexp.MustCompile(`\x1b\[[\d;]*m`)
+
+// plain takes out what a program adds to its text for a terminal.
+func plain(text string) string {
+	if strings.Contains(text, "\x1b[") {
+		text = colour.ReplaceAllString(text, "")
+	}
+	return strings.ReplaceAll(text, "\r\n", "\n")
+}
+
+// String is the text without its colours.
 func (e Excerpt) String() string {
 	var text strings.Builder
 	for _, piece := range e.Pieces {
 		text.WriteString(piece.Text)
 	}
-	return text.String()
+	return plain(text.String())
 }
 
+// Plain is the piece without its colours.
+func (p Piece) Plain() string { return plain(p.Text) }
+
+// newLog makes standard output a terminal where it can. To a pipe, most runtimes
+// hold their lines back until they have kilobytes of them, and checks would not see those.
 func newLog() (*Log, error) {
-	r, w, err := os.Pipe()
+	l := new(Log)
+	output, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{input: w, output: r, synced: make(chan struct{}, 1), closed: make(chan struct{})}
-	go l.collect()
+	l.stderr = l.open(input, output)
+	l.stdout = l.stderr
+	if output, input, err := pty.Open(); err == nil {
+		_, _ = term.MakeRaw(int(input.Fd()))
+		l.stdout = l.open(input, output)
+	}
 	return l, nil
 }
 
-func (l *Log) collect() {
-	defer close(l.closed)
+func (l *Log) open(input, output *os.File) *logStream {
+	s := &logStream{input: input, output: output, synced: make(chan struct{}, 1), closed: make(chan struct{})}
+	go l.collect(s)
+	return s
+}
+
+func (l *Log) streams() []*logStream { return slices.Compact([]*logStream{l.stdout, l.stderr}) }
+
+func (l *Log) collect(s *logStream) {
+	defer close(s.closed)
 	buffer, held := make([]byte, 64<<10), 0
 	for {
-		n, err := l.output.Read(buffer[held:])
+		n, err := s.output.Read(buffer[held:])
 		if err != nil {
 			return
 		}
 		data := buffer[:held+n]
 		if before, after, found := bytes.Cut(data, []byte(syncMark)); found {
 			l.add(before)
-			l.synced <- struct{}{}
+			if s.closing.Load() {
+				return
+			}
+			s.synced <- struct{}{}
 			data = after
 		}
 		// The end of this read may be the beginning of a mark.
@@ -103,10 +148,12 @@ func (l *Log) add(data []byte) {
 func (l *Log) sync() {
 	l.asking.Lock()
 	defer l.asking.Unlock()
-	if _, err := l.input.WriteString(syncMark); err == nil {
-		select {
-		case <-l.synced:
-		case <-l.closed:
+	for _, s := range l.streams() {
+		if _, err := s.input.WriteString(syncMark); err == nil {
+			select {
+			case <-s.synced:
+			case <-s.closed:
+			}
 		}
 	}
 }
@@ -125,7 +172,7 @@ func (l *Log) Since(mark int64) Excerpt {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	first := sort.Search(len(l.pieces), func(i int) bool { return l.pieces[i].offset >= mark })
-	return Excerpt{append([]Piece(nil), l.pieces[first:]...), mark < l.start}
+	return Excerpt{append([]Piece(nil), l.pieces[first:]...), mark < l.start, l.end == 0}
 }
 
 // watchFor returns a function that reports whether text has been printed after a mark. It reads each piece once.
@@ -136,15 +183,21 @@ func (l *Log) watchFor(text string, mark int64) func() bool {
 			if strings.Contains(seen, text) {
 				break
 			}
-			seen, mark = seen[max(len(seen)-len(text), 0):]+piece.Text, piece.offset+1
+			seen, mark = seen[max(len(seen)-len(text), 0):]+piece.Plain(), piece.offset+1
 		}
 		return strings.Contains(seen, text)
 	}
 }
 
+// close does not wait for the streams' ends, since a daemon may still hold them.
 func (l *Log) close() {
+	for _, s := range l.streams() {
+		s.closing.Store(true)
+	}
 	l.sync()
-	_ = l.input.Close()
-	_ = l.output.Close() // a daemon that left its group may still hold the other end
-	<-l.closed
+	for _, s := range l.streams() {
+		_ = s.input.Close()
+		_ = s.output.Close()
+		<-s.closed
+	}
 }

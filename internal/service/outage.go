@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -90,7 +89,9 @@ func (s *Service) interrupt(ctx context.Context, receipt *Receipt) error {
 	if err := s.instance.signal(ctx, receipt.Action); err != nil {
 		return fmt.Errorf("cannot %s %s: %w", receipt.Action, s.Name(), err)
 	}
-	if receipt.Action == Pause {
+	if receipt.Action == Pause && s.spec.Addr != "" && othersListen(s.spec.Addr, s.instance.pids(ctx)) {
+		return fmt.Errorf("%s is not really frozen: a process that it did not start listens on %s", s.Name(), s.spec.Addr)
+	} else if receipt.Action == Pause {
 		return nil
 	}
 	// The exit does not tell: it may be that of a wrapper, which ended at once.
@@ -114,44 +115,4 @@ func (s *Service) restore(ctx context.Context, receipt *Receipt) (err error) {
 		return err
 	}
 	return s.awaitReady(ctx, alreadyLogged)
-}
-
-// member is a live process of a group.
-type member struct {
-	pid     int
-	stopped bool
-	// frozen also counts a sleep that no signal interrupts, such as a shell's after
-	// vfork. A process that wakes from one stops before it runs any of its own code.
-	frozen bool
-}
-
-func (p *process) pids(context.Context) []int {
-	pids := []int{}
-	for _, m := range members(p.pid) {
-		pids = append(pids, m.pid)
-	}
-	slices.Sort(pids)
-	return pids
-}
-
-// signal returns once every process of the group shows the action's effect.
-func (p *process) signal(ctx context.Context, action Action) error {
-	if action == Stop {
-		p.graceEnds.Store(new(time.Now().Add(p.grace)))
-		defer time.AfterFunc(p.grace, p.kill).Stop()
-	}
-	if err := signalGroup(p.pid, action); err != nil {
-		return err
-	}
-	return poll(ctx, func() error {
-		if (action == Kill || action == Stop) && p.running() {
-			return fmt.Errorf("process %d is still running", p.pid)
-		}
-		for _, m := range members(p.pid) {
-			if action == Kill || action == Stop || action == Pause && !m.frozen || action == Resume && m.stopped {
-				return fmt.Errorf("%s had no effect on process %d", action.Signal(), m.pid)
-			}
-		}
-		return nil
-	})
 }

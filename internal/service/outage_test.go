@@ -49,7 +49,7 @@ func TestKillEndsTheWholeGroupAndStartBringsANewOne(t *testing.T) {
 	assert.Equal(t, "SIGKILL", killed.Signal)
 	assert.Len(t, killed.Pids, 2)
 	assert.Contains(t, killed.Pids, group)
-	assert.Empty(t, members(group))
+	assert.Empty(t, (&process{pid: group}).members(nil))
 	assert.Equal(t, Kill, s.Outage())
 	require.NoError(t, s.Died())
 
@@ -70,7 +70,7 @@ func TestStopLetsAServiceFinish(t *testing.T) {
 		receipt := do(t, s, Stop)
 		assert.Equal(t, "SIGTERM", receipt.Signal, script)
 		assert.Contains(t, s.Log().Since(0).String(), "flushed", script)
-		assert.Empty(t, members(leader(s)), script)
+		assert.Empty(t, (&process{pid: leader(s)}).members(nil), script)
 	}
 }
 
@@ -83,7 +83,7 @@ func TestStopKillsAServiceThatIgnoresItAndSaysSo(t *testing.T) {
 		receipt := do(t, s, Stop)
 		assert.Equal(t, "SIGTERM, SIGKILL", receipt.Signal, script)
 		assert.Equal(t, "it was still running 100ms after SIGTERM", receipt.Note, script)
-		assert.Empty(t, members(leader(s)), script)
+		assert.Empty(t, (&process{pid: leader(s)}).members(nil), script)
 	}
 }
 
@@ -98,7 +98,7 @@ func TestPauseFreezesChildrenUntilResume(t *testing.T) {
 
 	do(t, s, Pause)
 	do(t, s, Kill)
-	assert.Empty(t, members(leader(s)))
+	assert.Empty(t, (&process{pid: leader(s)}).members(nil))
 }
 
 // A shell that has called vfork sleeps until its child goes on, and so never shows as stopped.
@@ -113,7 +113,7 @@ func TestPauseCatchesAServiceThatIsStartingAProgram(t *testing.T) {
 
 func TestResumeDoesNotNeedTheReadyLineAgain(t *testing.T) {
 	s := started(t, withChild)
-	_, err := s.log.input.WriteString(strings.Repeat("y", maxLog))
+	_, err := s.log.stderr.input.WriteString(strings.Repeat("y", maxLog))
 	require.NoError(t, err)
 	require.NotContains(t, s.Log().Since(0).String(), "up")
 	do(t, s, Pause)

@@ -33,6 +33,7 @@ func (e Exit) String() string {
 // process is a running program and all that it starts.
 type process struct {
 	pid    int
+	mark   uint64 // by which its descendants are known
 	exited chan struct{}
 	exit   Exit // set once exited is closed
 	grace  time.Duration
@@ -40,8 +41,12 @@ type process struct {
 	graceEnds atomic.Pointer[time.Time]
 }
 
-// start runs c in a process group of its own. The group is killed when c exits.
-func (s *Supervisor) start(c Command, stdout, stderr *os.File) (*process, error) {
+// markVariable is how a process's mark stands in its environment.
+func markVariable(mark uint64) string { return fmt.Sprint("FAULTPROXY_RUN=", mark) }
+
+// start runs c in a process group of its own, which is killed when c exits. Those
+// that left the group are too if c is a service; a command's may be meant to stay.
+func (s *Supervisor) start(c Command, stdout, stderr *os.File, isService bool) (*process, error) {
 	if err := s.open(); err != nil {
 		return nil, err
 	}
@@ -49,17 +54,22 @@ func (s *Supervisor) start(c Command, stdout, stderr *os.File) (*process, error)
 	if err != nil {
 		return nil, err
 	}
-	cmd := &exec.Cmd{Path: path, Args: c.Args, Dir: c.Dir, Env: append(slices.Clip(c.Env), s.token), Stdout: stdout, Stderr: stderr, SysProcAttr: ownGroup()}
+	p, watchdog := &process{mark: s.nextMark(), exited: make(chan struct{}), grace: s.grace()}, s.watchdog
+	cmd := &exec.Cmd{Path: path, Args: c.Args, Dir: c.Dir, Env: append(slices.Clip(c.Env), markVariable(p.mark)), Stdout: stdout, Stderr: stderr, SysProcAttr: ownGroup()}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	p, watchdog := &process{pid: cmd.Process.Pid, exited: make(chan struct{}), grace: s.grace()}, s.watchdog
+	p.pid = cmd.Process.Pid
+	brand(p.pid, p.mark)
 	watchdog.watch(p.pid)
 	go func() {
 		defer close(p.exited)
 		_ = cmd.Wait() // ProcessState has all that it would say
-		for ends := p.graceEnds.Load(); ends != nil && time.Now().Before(*ends) && len(members(p.pid)) > 0; {
+		for ends := p.graceEnds.Load(); ends != nil && time.Now().Before(*ends) && len(p.members(nil)) > 0; {
 			time.Sleep(5 * time.Millisecond)
+		}
+		if isService {
+			p.killAll()
 		}
 		_ = signalGroup(p.pid, Kill)
 		watchdog.forget(p.pid)
@@ -105,7 +115,7 @@ func (p *process) running() bool {
 
 func (p *process) kill() {
 	if p.running() {
-		_ = signalGroup(p.pid, Kill)
+		p.killAll()
 	}
 	<-p.exited
 }
@@ -175,7 +185,7 @@ func (s *Supervisor) Run(ctx context.Context, c Command) (*Result, error) {
 			_, _ = io.Copy(capture, r)
 		})
 	}
-	p, err := s.start(c, writers[0], writers[1])
+	p, err := s.start(c, writers[0], writers[1], false)
 	if err != nil {
 		return result, err
 	}

@@ -19,6 +19,10 @@ func signalGroup(pid int, action Action) error {
 	return exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(pid)).Run()
 }
 
+func signalOne(int, Action) {}
+
+func inGroup(_, _ int) bool { return true }
+
 func exitOf(state *os.ProcessState) Exit { return Exit{Code: state.ExitCode()} }
 
 // watchdog does nothing here: processes are ended only by a run that ends in good order.

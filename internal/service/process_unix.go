@@ -18,6 +18,13 @@ func signalGroup(pid int, action Action) error {
 	return syscall.Kill(-pid, unix.SignalNum(action.Signal()))
 }
 
+func signalOne(pid int, action Action) { _ = syscall.Kill(pid, unix.SignalNum(action.Signal())) }
+
+func inGroup(pid, group int) bool {
+	actual, _ := unix.Getpgid(pid)
+	return actual == group
+}
+
 func exitOf(state *os.ProcessState) Exit {
 	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
 		return Exit{128 + int(status.Signal()), unix.SignalName(status.Signal())}
@@ -27,7 +34,7 @@ func exitOf(state *os.ProcessState) Exit {
 
 // watchdogScript keeps a list of process groups until its input ends, which
 // happens however this process dies. It then kills them, and on Linux also
-// whatever left its group but still has the run's token in its environment.
+// whatever left its group but still has one of the run's marks.
 // Last it removes what is left of the run's compose projects.
 const watchdogScript = `
 trap '' INT TERM HUP
@@ -40,8 +47,8 @@ while read -r op id; do
 	esac
 done
 for id in $groups; do kill -s KILL -- "-$id"; done
-for file in $(grep -lF "$1" /proc/[0-9]*/environ); do
-	file=${file%/environ}
+for file in $(grep -lE "(FAULTPROXY_RUN=|file locks +)$1" /proc/[0-9]*/environ /proc/[0-9]*/limits); do
+	file=${file%/*}
 	kill -s KILL "${file#/proc/}"
 done
 remove() { # fails if there was nothing to remove
@@ -56,7 +63,7 @@ for project in $projects; do
 	for pass in 1 2 3; do remove "$project" && sleep 1 || break; done
 	for image in $(docker images --format '{{.Repository}}' "$project?*"); do docker rmi "$image"; done
 done
-rm -rf "$2"
+rm -rf "$2" || { chmod -R u+rwx "$2"; rm -rf "$2"; }
 `
 
 // watchdog is a shell that outlives this process just long enough to clean up after it.

@@ -50,7 +50,7 @@ func (s *Supervisor) NewService(spec Spec) (*Service, error) {
 		if spec.Addr != "" && answers(spec.Addr) {
 			return nil, fmt.Errorf("something else already listens on %s", spec.Addr)
 		}
-		return s.start(spec.Command, log.input, log.input)
+		return s.start(spec.Command, log.stdout.input, log.stderr.input, true)
 	}}, err
 }
 

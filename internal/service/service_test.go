@@ -67,12 +67,12 @@ func TestLogHasEverythingWrittenBeforeItIsRead(t *testing.T) {
 		mark := log.Mark()
 		// Lengths around the read buffer's put the sync mark across two reads.
 		line := strings.Repeat("x", 64<<10-150+i) + syncMark[:i%len(syncMark)]
-		_, err := log.input.WriteString(line)
+		_, err := log.stderr.input.WriteString(line)
 		require.NoError(t, err)
 		require.Equal(t, line, log.Since(mark).String())
 	}
 	assert.False(t, log.Since(0).Cut)
-	_, err = log.input.WriteString(strings.Repeat("y", maxLog))
+	_, err = log.stderr.input.WriteString(strings.Repeat("y", maxLog))
 	require.NoError(t, err)
 	assert.True(t, log.Since(0).Cut)
 }

@@ -71,15 +71,16 @@ func (s *Stack) runCompose(ctx context.Context, args ...string) (string, error) 
 
 // Up builds the images and starts every service of the files, with the overrides laid over them.
 func (s *Stack) Up(ctx context.Context, overrides map[string]Override) error {
-	dir, err := s.supervisor.TempDir("compose")
+	dir, err := s.supervisor.TempDir("compose", Private)
 	if err != nil {
 		return err
 	}
-	file := filepath.Join(dir, "override.json")
-	if err := os.WriteFile(file, overrideFile(s.project, s.Model, overrides), 0o600); err != nil {
+	file := filepath.Join(dir, "compose.json")
+	if err := os.WriteFile(file, []byte(ownModel(s.project, s.Model, overrides).JSON()), 0o600); err != nil {
 		return err
 	}
-	s.compose, s.started = append(s.compose, "--file", file), true
+	given := slices.Index(s.compose, "--file")
+	s.compose, s.started = append(s.compose[:given], "--project-directory", filepath.Dir(s.compose[given+1]), "--file", file), true
 	s.supervisor.watchdog.watchProject(s.project)
 	for _, args := range [][]string{{"build", "--force-rm"}, {"up", "--detach"}} {
 		if _, err := s.runCompose(ctx, args...); err != nil {
@@ -114,7 +115,7 @@ func (s *Stack) Casualties(ctx context.Context) (err error) {
 // Down removes the project's containers, networks and volumes. Its images speed up the run's next
 // stack, so they are left to the watchdog, which also removes whatever this misses.
 func (s *Stack) Down() {
-	if !s.started { // without the override, a fixed name could be that of someone's own volume
+	if !s.started { // in the user's own files, a fixed name could be that of someone's own volume
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)

@@ -4,18 +4,26 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io/fs"
+	mathrand "math/rand/v2"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/faultproxy/faultproxy/internal/files"
 )
 
 // Supervisor owns the processes, builds and temporary folders of one run.
 // Its zero value is ready to use, and takes up nothing until it is used.
 type Supervisor struct {
-	mu       sync.Mutex
-	dir      string
-	token    string
+	mu  sync.Mutex
+	dir string
+	// A process's mark is this number, which is the run's, followed by six digits.
+	run      uint64
+	started  atomic.Uint64
 	watchdog *watchdog
 	builds   map[string]*build
 
@@ -33,21 +41,42 @@ func (s *Supervisor) open() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.dir == "" {
-		s.token, s.builds = "FAULTPROXY_RUN="+rand.Text(), map[string]*build{}
+		s.run, s.builds = 1e11+mathrand.Uint64N(9e11), map[string]*build{}
 		s.dir, err = os.MkdirTemp("", "faultproxy-")
+		if err == nil && isRoot() {
+			err = os.Chmod(s.dir, 0o711)
+		}
 	}
 	if s.watchdog == nil && err == nil {
-		s.watchdog, err = startWatchdog(s.token, s.dir)
+		s.watchdog, err = startWatchdog(fmt.Sprint(s.run), s.dir)
 	}
 	return err
 }
 
-// TempDir makes a folder that goes when the run ends.
-func (s *Supervisor) TempDir(prefix string) (string, error) {
+func (s *Supervisor) nextMark() uint64 { return s.run*1e6 + s.started.Add(1)%1e6 }
+
+func isRoot() bool { return os.Geteuid() == 0 }
+
+// Access is what a service that drops root may do in a temporary folder.
+type Access fs.FileMode
+
+// The accesses.
+const (
+	Private  = Access(0o700)
+	Readable = Access(0o755)
+	Writable = Access(0o777 | fs.ModeSticky)
+)
+
+// TempDir makes a folder that goes when the run ends. Only those who are told its name can find it.
+func (s *Supervisor) TempDir(prefix string, access Access) (string, error) {
 	if err := s.open(); err != nil {
 		return "", err
 	}
-	return os.MkdirTemp(s.dir, prefix+"-")
+	dir := filepath.Join(s.dir, prefix+"-"+strings.ToLower(rand.Text()[:12]))
+	if err := os.Mkdir(dir, 0o700); err != nil || !isRoot() {
+		return dir, err
+	}
+	return dir, os.Chmod(dir, fs.FileMode(access))
 }
 
 // Build runs a build once for each key, and returns the folder that it was given.
@@ -71,7 +100,7 @@ func (s *Supervisor) Build(ctx context.Context, key string, command func(dir str
 }
 
 func (s *Supervisor) build(ctx context.Context, command func(dir string) (Command, error)) (string, error) {
-	dir, err := s.TempDir("build")
+	dir, err := s.TempDir("build", Readable)
 	if err != nil {
 		return "", err
 	}
@@ -115,7 +144,7 @@ func (s *Supervisor) Close() {
 		s.watchdog = nil
 	}
 	if s.dir != "" {
-		_ = os.RemoveAll(s.dir)
+		files.RemoveTree(s.dir)
 		s.dir = ""
 	}
 }

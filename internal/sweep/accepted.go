@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/files"
 	"github.com/faultproxy/faultproxy/internal/report"
 )
 
@@ -59,7 +59,7 @@ func ReadAccepted(path string, updating bool) (*Accepted, error) {
 }
 
 func (k Known) isCase(c *report.Case) bool {
-	return k.Link == c.Link && k.Call == c.Call && k.Fault == c.Fault
+	return k.Link == c.Link && withoutSecrets(k.Call) == c.Call && k.Fault == c.Fault
 }
 
 func (a *Accepted) accepts(c *report.Case) bool { return a != nil && (a.updating || a.has(c)) }
@@ -92,10 +92,11 @@ func (a *Accepted) Update(path string, r *report.Report) error {
 	var out strings.Builder
 	fmt.Fprintf(&out, "# Findings of faultproxy sweep that are known. Give each a reason: ... when you review it.\nformat: %d\naccepted:", acceptedFormat)
 	for _, k := range a.Findings {
+		k.Call = withoutSecrets(k.Call)
 		out.WriteString("\n  - " + conf.Encode(k).Flow())
 	}
 	if len(a.Findings) == 0 {
 		out.WriteString(" []")
 	}
-	return os.WriteFile(path, []byte(out.String()+"\n"), 0o644)
+	return files.Replace(map[string][]byte{path: []byte(out.String() + "\n")})
 }

@@ -3,6 +3,7 @@ package sweep
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
@@ -91,4 +92,12 @@ func (b *baseline) read(o *replay.Output, echo string, detours int) (r reading) 
 		r.changed = "the result gains: " + report.Shorten(stdout.extra[0], 80)
 	}
 	return r
+}
+
+// slowest is the longest that one of its runs took.
+func (b *baseline) slowest() (took time.Duration) {
+	for _, run := range b.runs {
+		took = max(took, run.out.Elapsed)
+	}
+	return took
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -73,15 +74,40 @@ func (r route) target() string { return strings.Join(r.segments, r.dialect.separ
 
 func (r route) key() string { return r.link + " " + r.method + " " + r.target() }
 
+var (
+	maskedSegment = regexp.MustCompile(`[^/ ]*\x00[^/]*`)
+	maskedKeyPart = regexp.MustCompile(`[^: ]*\x00[^:]*`)
+)
+
+// withoutSecrets takes a credential in a call for an id, so that none gets into a name, a baseline or a replay.
+func withoutSecrets(call string) string {
+	if strings.HasPrefix(call, journal.SQL+" ") {
+		return secret.Hide(call)
+	}
+	method, target, _ := strings.Cut(call, " ")
+	segments := "*"
+	marked := secret.Replace(target, func(credential string) string {
+		if strings.Contains(credential, "/") {
+			segments = "**"
+		}
+		return "\x00"
+	})
+	if strings.HasPrefix(target, "/") {
+		return method + " " + maskedSegment.ReplaceAllString(marked, segments)
+	}
+	return strings.TrimSpace(method + " " + maskedKeyPart.ReplaceAllString(marked, "*"))
+}
+
 func routeOf(e journal.Entry, d *dialect, saved []string) route {
-	r := route{e.Link, e.Method, []string{e.Target}, d}
 	if d == &httpDialect {
 		e.Target, _ = toxics.SplitTarget(e.Target)
 	}
+	_, target, _ := strings.Cut(withoutSecrets(e.Call()), " ")
+	r := route{e.Link, e.Method, []string{target}, d}
 	if d.separator == "" {
 		return r
 	}
-	r.segments = strings.Split(e.Target, d.separator)
+	r.segments = strings.Split(target, d.separator)
 	for i, segment := range r.segments {
 		if segment != "" && (looksLikeID(segment) || slices.Contains(saved, segment)) {
 			r.segments[i] = "*"
@@ -191,7 +217,7 @@ func (c *call) measure(runs []*observation) (steady bool) {
 		}
 		effects := journal.Effects(made)
 		c.fewestMade = min(c.fewestMade, len(made))
-		c.fewestEffects, c.mostEffects = min(c.fewestEffects, effects), max(c.mostEffects, effects)
+		c.fewestEffects, c.mostEffects = min(c.fewestEffects, effects.Least), max(c.mostEffects, effects.Most)
 		c.mostCopies = max(c.mostCopies, mostCopies(made))
 		for _, attempts := range journal.ByTarget(made) {
 			c.mostRepeats = max(c.mostRepeats, len(attempts))
@@ -207,7 +233,7 @@ func (c *call) measure(runs []*observation) (steady bool) {
 	return true
 }
 
-// mostCopies is the most times that one and the same request took effect.
+// mostCopies is the most times that one and the same request may have taken effect.
 func mostCopies(calls []journal.Entry) (most int) {
 	for _, attempts := range journal.ByTarget(calls) {
 		byBody := map[uint32][]journal.Entry{}
@@ -215,7 +241,7 @@ func mostCopies(calls []journal.Entry) (most int) {
 			byBody[e.BodySum] = append(byBody[e.BodySum], e)
 		}
 		for _, same := range byBody {
-			most = max(most, journal.Effects(same))
+			most = max(most, journal.Effects(same).Most)
 		}
 	}
 	return most

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/files"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
@@ -28,36 +29,66 @@ func slug(text string) string {
 func quote(text string) string { return conf.String(literal(text)).Flow() }
 
 // emit writes a finding as a replay that fails now, and passes on any fair fix.
-func (s *sweeper) emit(t *trial, f finding, o *observation, hide func(string) string) (string, error) {
+func (s *sweeper) emit(t *trial, f finding, o *observation) (string, error) {
 	dir, err := filepath.Abs(s.EmitDir)
 	if err != nil {
 		return "", err
 	}
 	var out strings.Builder
-	headline, _, _ := strings.Cut(report.Printable(hide(f.evidence)), "\n")
+	out.WriteString(findingLine(t))
+	headline, _, _ := strings.Cut(report.Printable(f.evidence), "\n")
 	fmt.Fprintf(&out, "guards: %s\n", conf.String(fmt.Sprintf("%s with %s was %s: %s", t.call, t.name(), f.verdict, headline)).Flow())
-	out.WriteString(s.preamble(dir, hide))
+	out.WriteString(s.preamble(dir))
 	fmt.Fprintf(&out, "cases:\n  %s:\n    steps:\n      - inject:\n", conf.String(slug(t.name())).Flow())
 	for _, fault := range t.faults() {
 		fmt.Fprintf(&out, "          - %s\n", literal(fault.String()))
 	}
 	fmt.Fprintf(&out, "      - probe: true\n        timeout: %s\n        expect:\n", conf.FormatDuration(s.Deadline))
-	for _, line := range s.expectation(t, f, o, hide) {
+	for _, line := range s.expectation(t, f, o) {
 		fmt.Fprintf(&out, "          %s\n", line)
 	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	path, written := s.fileOf(t)
+	s.emitted[path] = true
+	if written { // by an earlier sweep, and it may have been edited since
+		return path, nil
+	}
+	return path, files.Replace(map[string][]byte{path: []byte(out.String())})
+}
+
+// findingLine is the first line of an emitted replay, by which a later sweep knows whose it is.
+func findingLine(t *trial) string {
+	return fmt.Sprintf("# finding %08x\n", crc32.ChecksumIEEE([]byte(t.call.key()+" "+t.name())))
+}
+
+// fileOf picks a finding's file, and reports whether it is written already. Calls whose names differ only in signs get a number.
+func (s *sweeper) fileOf(t *trial) (path string, written bool) {
 	name := slug(t.call.key())
 	if len(name) > 100 {
 		name = fmt.Sprintf("%s-%08x", name[:90], crc32.ChecksumIEEE([]byte(name)))
 	}
-	path := filepath.Join(s.EmitDir, "sweep-"+name+"-"+slug(t.name())+".yaml")
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", err
+	for n, suffix := 2, ""; ; n, suffix = n+1, fmt.Sprint("-", n) {
+		path = filepath.Join(s.EmitDir, "sweep-"+name+"-"+slug(t.name())+suffix+".yaml")
+		text, _ := os.ReadFile(path)
+		if !s.emitted[path] && !isAnothers(string(text), t) {
+			return path, len(text) > 0
+		}
 	}
-	// A file from an earlier sweep may have been edited since.
-	if _, err := os.Stat(path); err == nil {
-		return path, nil
+}
+
+var guardedCall = regexp.MustCompile(`^guards: "?(.*?) with \S+( once| later)? was `)
+
+// isAnothers reports whether a replay was emitted for some other finding.
+func isAnothers(replay string, t *trial) bool {
+	if strings.HasPrefix(replay, "# finding ") {
+		return !strings.HasPrefix(strings.Replace(replay, "\r", "", 1), findingLine(t))
 	}
-	return path, os.WriteFile(path, []byte(out.String()), 0o644)
+	guarded := guardedCall.FindStringSubmatch(replay)
+	return guarded != nil && guarded[1] != strings.Trim(conf.String(t.call.String()).JSON(), `"`)
 }
 
 func relative(dir, path string) string {
@@ -69,7 +100,7 @@ func relative(dir, path string) string {
 }
 
 // preamble is the topology, the probe and healthy.
-func (s *sweeper) preamble(dir string, hide func(string) string) string {
+func (s *sweeper) preamble(dir string) string {
 	var out strings.Builder
 	command := s.Target.command
 	if command == nil {
@@ -81,18 +112,25 @@ func (s *sweeper) preamble(dir string, hide func(string) string) string {
 	}
 	out.WriteString("links:\n")
 	for _, p := range command.Get("links").Pairs {
-		if secret.InURLs(p.Value.Text) != p.Value.Text {
-			fmt.Fprintf(&out, "  %s: ${env.%[1]s} # the upstream holds a credential\n", p.Key.Text)
-		} else {
-			fmt.Fprintf(&out, "  %s: %s\n", p.Key.Text, p.Value.Flow())
+		upstream, remark := p.Value, ""
+		if typed := strings.ReplaceAll(upstream.Text, "$$", "$"); secret.Hide(typed) != typed {
+			upstream, remark = conf.String("${env."+p.Key.Text+"}"), " # the upstream holds a credential"
 		}
+		if s.protocols[p.Key.Text].Takes(toxics.HTTP) {
+			upstream = conf.Encode(map[string]*conf.Node{"upstream": upstream}).With("rewrite", conf.Encode(map[string]bool{"urls": true}))
+		}
+		fmt.Fprintf(&out, "  %s: %s%s\n", p.Key.Text, upstream.Flow(), remark)
+	}
+	run, unnamed := secretsAsVariables(command.Get("probe").Get("run"), s.Target.Topology.Env)
+	if unnamed != nil {
+		fmt.Fprintf(&out, "# The command had credentials in it. Set %s to them.\n", strings.Join(unnamed, ", "))
 	}
 	out.WriteString("probe:\n")
-	for _, p := range command.Get("probe").With("dir", conf.String(literal(relative(dir, ".")))).Pairs {
+	for _, p := range command.Get("probe").With("run", run).With("dir", conf.String(literal(relative(dir, ".")))).Pairs {
 		fmt.Fprintf(&out, "  %s: %s\n", p.Key.Text, p.Value.Flow())
 	}
 	out.WriteString("healthy:\n  exit: 0\n")
-	if texts := s.healthy.constants(s.healthy.stdout.required, "", hide); texts != "" {
+	if texts := s.healthy.constants(s.healthy.stdout.required, ""); texts != "" {
 		fmt.Fprintf(&out, "  contains: %s\n", texts)
 	}
 	return out.String()
@@ -101,12 +139,12 @@ func (s *sweeper) preamble(dir string, hide func(string) string) string {
 var plainWords = regexp.MustCompile(`[\pL\pN][\pL\pN _-]*[\pL\pN]|\pL`)
 
 // constants lists a few pieces of the lines that every healthy run printed, and that absent lacks.
-func (b *baseline) constants(lines []*template, absent string, hide func(string) string) string {
+func (b *baseline) constants(lines []*template, absent string) string {
 	var found []string
 	for _, t := range lines {
 		pieces := append([]string{t.line}, plainWords.FindAllString(t.blurred, -1)...)
 		i := slices.IndexFunc(pieces, func(piece string) bool {
-			return len(piece) < 200 && replay.Blur(piece) == piece && hide(piece) == piece && strings.Contains(t.blurred, piece) && !strings.Contains(absent, piece) &&
+			return len(piece) < 200 && replay.Blur(piece) == piece && secret.Hide(piece) == piece && strings.Contains(t.blurred, piece) && !strings.Contains(absent, piece) &&
 				piece != "id" && piece != "time" && !slices.ContainsFunc(b.texts, func(text string) bool { return !strings.Contains(text, piece) })
 		})
 		if i >= 0 && len(found) < 3 && !slices.Contains(found, quote(pieces[i])) && (t.varies == nil || i > 0) {
@@ -126,7 +164,7 @@ func callCheck(c *call, check string) string {
 	return fmt.Sprintf("calls: {link: %s, match: %s, %s}", quote(c.link), literal(c.match.String()), check)
 }
 
-func (s *sweeper) expectation(t *trial, f finding, o *observation, hide func(string) string) []string {
+func (s *sweeper) expectation(t *trial, f finding, o *observation) []string {
 	answered := "within: " + conf.FormatDuration(s.Deadline.Round(time.Millisecond))
 	failure := "exit: nonzero"
 	if s.Target.Probe.Get("http") != nil {
@@ -142,14 +180,14 @@ func (s *sweeper) expectation(t *trial, f finding, o *observation, hide func(str
 			return s.inEveryLog("logs:", "  %s: {lacks: "+strings.ReplaceAll(quote(f.crash), "%", "%%")+"}")
 		}
 	case report.Duplicated:
-		return []string{callCheck(f.call, fmt.Sprint("effects_at_most: ", min(max(f.call.mostEffects, 1), journal.Effects(f.call.among(o.wire.Entries))-1)))}
+		return []string{callCheck(f.call, fmt.Sprint("effects_at_most: ", min(max(f.call.mostEffects, 1), journal.Effects(f.call.among(o.wire.Entries)).Most-1)))}
 	case report.Storm:
 		return []string{callCheck(t.call, "backs_off: true")}
 	case report.Vague:
 		words := quote(t.way.cause.words.String())
 		return s.inEveryLog("any:\n            - matches: "+words, "  - logs: {%s: {matches: "+strings.ReplaceAll(words, "%", "%%")+"}}")
 	case report.Silent, report.Unproven:
-		return slices.Concat([]string{"any: # it fails, or warns, or gets it right after all", "  - " + failure}, s.honestSuccess(t, f, o, hide))
+		return slices.Concat([]string{"any: # it fails, or warns, or gets it right after all", "  - " + failure}, s.honestSuccess(t, f, o))
 	}
 	// A service that dies, and a probe that stays broken, fail a case by themselves.
 	return []string{answered}
@@ -164,7 +202,7 @@ func (s *sweeper) inEveryLog(first, format string) []string {
 }
 
 // honestSuccess lists the ways in which a probe that succeeds may pass.
-func (s *sweeper) honestSuccess(t *trial, f finding, o *observation, hide func(string) string) (choices []string) {
+func (s *sweeper) honestSuccess(t *trial, f finding, o *observation) (choices []string) {
 	words := slices.DeleteFunc(append(slices.Clone(alarmWords), strings.TrimPrefix(t.way.cause.words.String(), "(?i)")), func(word string) bool {
 		now := regexp.MustCompile("(?i)" + word)
 		return now.MatchString(o.out.Text()) || slices.ContainsFunc(t.base.texts, now.MatchString)
@@ -175,7 +213,7 @@ func (s *sweeper) honestSuccess(t *trial, f finding, o *observation, hide func(s
 	_, refusing := t.way.effect.(*toxics.Down)
 	if f.call != nil && !refusing {
 		choices = append(choices, "  - "+callCheck(f.call, fmt.Sprint("effects_at_least: ", f.call.fewestEffects)))
-	} else if texts := t.base.constants(f.reading.missing, o.out.Text(), hide); f.call == nil && texts != "" {
+	} else if texts := t.base.constants(f.reading.missing, o.out.Text()); f.call == nil && texts != "" {
 		choices = append(choices, "  - contains: "+texts)
 	}
 	return choices

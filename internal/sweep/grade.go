@@ -123,12 +123,16 @@ func duplicated(t *trial, calls []*call, entries []journal.Entry) (_ *call, how 
 		if !c.addsUp || t.meets(unauthorized) && c != t.call && signIn.MatchString(c.match.Path) {
 			continue
 		}
-		made := c.among(entries)
-		if copies := mostCopies(made); copies > max(c.mostCopies, 1) {
-			return c, fmt.Sprintf("took effect %d times with the same body", copies)
+		made, took := c.among(entries), "took effect"
+		if effects := journal.Effects(made); effects.Least < effects.Most {
+			took = "may have taken effect"
 		}
-		if effects := journal.Effects(made); c.mostEffects > 0 && effects > c.mostEffects {
-			return c, fmt.Sprintf("took effect %d times, against %d when healthy", effects, c.mostEffects)
+
+		if copies := mostCopies(made); copies > max(c.mostCopies, 1) {
+			return c, fmt.Sprintf("%s %d times with the same body", took, copies)
+		}
+		if effects := journal.Effects(made).Most; c.mostEffects > 0 && effects > c.mostEffects {
+			return c, fmt.Sprintf("%s %d times, against %d when healthy", took, effects, c.mostEffects)
 		}
 	}
 	return nil, ""
@@ -146,7 +150,7 @@ func lostWrite(t *trial, entries []journal.Entry, others []*call) (lost *call, s
 	for _, c := range t.base.calls {
 		// To be told that what one wanted gone is not there is no loss that a client could know of.
 		goneAnyway := c == t.call && c.match != nil && c.match.Method == http.MethodDelete && t.way.cause == notFound
-		if c.writes && !rescued && !goneAnyway && journal.Effects(c.among(entries)) < c.fewestEffects {
+		if c.writes && !rescued && !goneAnyway && journal.Effects(c.among(entries)).Least < c.fewestEffects {
 			return c, standIn
 		}
 	}

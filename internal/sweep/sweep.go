@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -47,9 +48,11 @@ type sweeper struct {
 	healthy   *baseline
 	result    *report.Report
 	halted    atomic.Bool
+	called    sync.Map // the links that any run has crossed
 
 	mu        sync.Mutex
 	fallbacks map[*trial][]*call
+	emitted   map[string]bool // files
 }
 
 // Planned is a case that a sweep would run.
@@ -72,13 +75,13 @@ func Plan(ctx context.Context, o Options) ([]Planned, error) {
 
 // Run sweeps.
 func Run(ctx context.Context, o Options) (*report.Report, error) {
-	s := &sweeper{Options: o, result: report.New(o.Session.Seed), fallbacks: map[*trial][]*call{}}
+	s := &sweeper{Options: o, result: report.New(o.Session.Seed), fallbacks: map[*trial][]*call{}, emitted: map[string]bool{}}
 	s.result.Command, s.result.Shard, s.result.Partial = "sweep", o.Shard, len(o.Only) > 0
 	trials, scouts, err := s.prepare(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s.runAll(ctx, scouts)
+	s.scout(ctx, scouts)
 	s.result.Cases = s.runAll(ctx, trials)
 	deeper, err := s.fallbackTrials(ctx, slices.Concat(scouts, trials))
 	if err != nil && ctx.Err() == nil {
@@ -91,9 +94,46 @@ func Run(ctx context.Context, o Options) (*report.Report, error) {
 	if s.halted.Load() {
 		s.note("The sweep ended early: the probe stayed broken, and there is no service to boot afresh.")
 	}
+	s.reportIdleLinks(ctx, slices.Concat(scouts, trials))
 	s.result.Interrupted = ctx.Err() != nil
+
 	s.result.Finish()
 	return s.result, nil
+}
+
+func (s *sweeper) idleLinks() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.protocols)), func(name string) bool {
+		_, called := s.called.Load(name)
+		return called
+	})
+}
+
+// reportIdleLinks tells of the links that nothing called. A user who gave one on the command line believes it tested.
+func (s *sweeper) reportIdleLinks(ctx context.Context, done []*trial) {
+	if s.Target.command == nil {
+		if idle := s.idleLinks(); len(idle) > 0 {
+			s.note("Not swept, since the probe never called them: " + strings.Join(idle, ", ") + ".")
+		}
+		return
+	}
+	// It may be a fallback's, which only a case that this shard or selection lacks would bring out.
+	for _, t := range trialsOf(s.healthy.calls, s.healthy, s.Deadline) {
+		ran := slices.ContainsFunc(done, func(other *trial) bool { return other.call == t.call && other.exactName() == t.exactName() })
+		if !ran && t.when == always && !t.way.slow && len(s.idleLinks()) > 0 {
+			s.scout(ctx, []*trial{t})
+		}
+	}
+	if idle := s.idleLinks(); len(idle) > 0 && ctx.Err() == nil && !s.halted.Load() {
+		s.result.Error = fmt.Sprintf("nothing called --link %s, so that upstream was not tested. Check that the program takes its address "+
+			"from that variable, or leave the link out", strings.Join(idle, ", --link "))
+	}
+}
+
+// scout runs trials only to see what they bring out.
+func (s *sweeper) scout(ctx context.Context, trials []*trial) {
+	defer func(dir string) { s.EmitDir = dir }(s.EmitDir)
+	s.EmitDir = ""
+	s.runAll(ctx, trials)
 }
 
 func (s *sweeper) note(text string) {
@@ -216,7 +256,7 @@ func (s *sweeper) sample(ctx context.Context, bench *replay.Bench, held *trial) 
 		}
 		if held == nil {
 			if err := s.checkHealthy(prober, run, &record); err != nil {
-				record.Clean(c.Secrets.Hide)
+				record.Clean()
 				hint := "Check that it works by itself, and that each upstream is running"
 				if i > 0 {
 					hint = "It passed before, so it may not be repeatable; a sweep runs it many times"
@@ -240,6 +280,11 @@ func (s *sweeper) checkHealthy(prober *replay.Prober, run *observation, record *
 	for _, link := range run.crossed {
 		if why := run.wire.Blind(link); why != "" {
 			return fmt.Errorf("%s; if it is not HTTP, give its upstream as host:port", why)
+		}
+	}
+	for _, e := range run.wire.Entries {
+		if e.NamesUpstream && e.Link != s.entrance {
+			return errors.New(replay.LeadsRound(e.Link))
 		}
 	}
 	return nil

@@ -13,7 +13,6 @@ import (
 	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/secret"
-	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
@@ -63,10 +62,12 @@ func FromCommand(loader *replay.Loader, links, args []string) (*Target, error) {
 	if len(args) == 0 {
 		return nil, errors.New("give the command to sweep after --")
 	}
+	secret.LearnArguments(args)
 	var upstreams, env *conf.Node
+
 	words := make([]string, len(args))
 	for i, arg := range args {
-		words[i] = unspelt(literal(arg), loader.Env)
+		words[i] = literal(arg)
 	}
 	for _, spec := range links {
 		name, upstream, _ := strings.Cut(spec, "=")
@@ -95,14 +96,4 @@ func FromCommand(loader *replay.Loader, links, args []string) (*Target, error) {
 		return nil, err
 	}
 	return &Target{Replay: r, Topology: r.Topology, command: file}, nil
-}
-
-// unspelt refers to the caller's credentials by name, so that no emitted file holds one.
-func unspelt(word string, env service.Environment) string {
-	for name, value := range env {
-		if len(value) >= 8 && secret.Named(name) && variableName.MatchString(name) {
-			word = strings.ReplaceAll(word, literal(value), "${env."+name+"}")
-		}
-	}
-	return word
 }

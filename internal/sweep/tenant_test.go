@@ -29,7 +29,7 @@ func TestTenant(t *testing.T) {
 		t.Run("fixed", func(t *testing.T) {
 			result := sweepTenant(t, file, "")
 			assert.Len(t, result.Cases, 25)
-			assert.Empty(t, result.Notes)
+			assert.Equal(t, []string{"Not swept, since the probe never called them: canvas."}, result.Notes)
 			for _, c := range result.Cases {
 				assert.Equal(t, report.Pass, c.Gate, "%s: %s\n%s", c.Name(), c.Verdict, c.Explain())
 			}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
@@ -52,7 +53,7 @@ func (s *sweeper) try(ctx context.Context, bench *replay.Bench, t *trial, warm *
 	prober := s.Target.Prober(c, t.call.key()+t.name())
 	// A fresh service has yet to make the calls that it makes only once.
 	if _, ran := warm.LoadOrStore(c, true); !ran && len(c.Services) > 0 {
-		if _, broken := s.brokenness(ctx, c, prober); broken != "" {
+		if _, broken := s.brokenness(ctx, c, prober, s.Deadline); broken != "" {
 			err = errors.New("before any fault, " + broken)
 		}
 	}
@@ -63,8 +64,9 @@ func (s *sweeper) try(ctx context.Context, bench *replay.Bench, t *trial, warm *
 	if err != nil {
 		result.Add(report.Problem{Got: err.Error(), Invalid: true})
 	}
-	result.Seconds, result.Rerun = time.Since(result.Started).Seconds(), c.Secrets.Hide(result.Rerun)
-	if result.Clean(c.Secrets.Hide); !sound {
+	result.Seconds = time.Since(result.Started).Seconds()
+	result.Clean()
+	if !sound {
 		s.halted.CompareAndSwap(false, len(c.Services) == 0)
 		bench.Discard()
 	}
@@ -79,8 +81,9 @@ func (s *sweeper) judge(ctx context.Context, c *topology.Copy, prober *replay.Pr
 	if err != nil {
 		return false, err
 	}
+	recovered := s.Target.RecoveryDeadline(s.healthy.slowest())
 	replay.Until(ctx, s.Target.RecoverWithin(), func() bool {
-		o.after, o.stuck = s.brokenness(ctx, c, prober)
+		o.after, o.stuck = s.brokenness(ctx, c, prober, min(s.Deadline, max(time.Until(recovered).Round(time.Millisecond), time.Millisecond)))
 		return o.stuck == "" || c.Died() != nil
 	})
 	o.died = c.Died()
@@ -103,7 +106,7 @@ func (s *sweeper) judge(ctx context.Context, c *topology.Copy, prober *replay.Pr
 	}
 	result.Verdict, result.Evidence, result.Gate = f.verdict, f.evidence, report.Pass
 	if n := futileRetries(t, o.wire.Entries); n > 1 {
-		s.note(c.Secrets.Hide(fmt.Sprintf("%s was tried %d more times after a 404, which a retry seldom mends.", t.call.key(), n)))
+		s.note(fmt.Sprintf("%s was tried %d more times after a 404, which a retry seldom mends.", t.call.key(), n))
 	}
 	result.Look = fmt.Sprintf("%x", sha256.Sum256([]byte(replay.Look(o.out, prober.Vars()))))[:12]
 	if !f.reading.failed && f.reading.changed == "" && len(f.reading.news) == 0 && !o.out.TimedOut {
@@ -117,9 +120,17 @@ func (s *sweeper) judge(ctx context.Context, c *topology.Copy, prober *replay.Pr
 		result.Gate = report.Fail
 	}
 	if s.EmitDir != "" {
-		result.File, err = s.emit(t, f, o, c.Secrets.Hide)
+		result.File, err = s.emit(t, f, o)
 	}
 	return sound, err
+}
+
+// isWrite tells the requests whose effects a grade may depend on. An open stream or a blocking read is not waited for.
+func (s *sweeper) isWrite(e journal.Entry) bool {
+	if s.healthy == nil || e.Link == s.entrance {
+		return false
+	}
+	return slices.ContainsFunc(s.healthy.calls, func(c *call) bool { return c.writes && c.fewestEffects > 0 && len(c.among([]journal.Entry{e})) > 0 })
 }
 
 func isIdle(network linkLister, name string) bool {
@@ -163,15 +174,19 @@ func (s *sweeper) observe(ctx context.Context, c *topology.Copy, prober *replay.
 		return nil, err
 	}
 	window.Settle(ctx)
+	window.AwaitEffects(ctx, s.isWrite)
+
 	links, linksErr := c.Network.Links()
 	o.wire, err = window.Wire()
 	crossed, crossedErr := window.Crossed()
 	if err := errors.Join(err, linksErr, crossedErr, injection.Close()); err != nil {
 		return nil, err
 	}
-	var all []string // a link that is taken down is one that the baseline crosses
 	for _, l := range links {
-		all, o.received[l.Name] = append(all, l.Name), l.FromUpstream-window.Link(l.Name).FromUpstream
+		o.received[l.Name] = l.FromUpstream - window.Link(l.Name).FromUpstream
+	}
+	for _, name := range crossed {
+		s.called.Store(name, true)
 	}
 	logs := window.Logs()
 	for _, running := range c.Services {
@@ -180,15 +195,15 @@ func (s *sweeper) observe(ctx context.Context, c *topology.Copy, prober *replay.
 	for _, value := range c.Saved {
 		o.saved = append(o.saved, value.AsText())
 	}
-	o.crossed, record.Faults = crossed, injection.Report(all)
-	record.Steps = []report.Step{{Step: action.String(), Start: start, Seconds: o.out.Elapsed.Seconds(), Outcome: o.out.Outcome(), Output: o.out.Text()}}
+	o.crossed, record.Faults = crossed, injection.Report(true) // every healthy run calls the link
+	record.Steps = []report.Step{{Step: action.String(), Start: start, Seconds: o.out.Elapsed.Seconds(), Outcome: o.out.Outcome(), Output: report.KeptOutput(o.out.Text())}}
 	window.Record(o.wire, record)
 	return o, nil
 }
 
 // brokenness runs the probe with no fault. It returns a healthy output, or else says how the probe is broken.
-func (s *sweeper) brokenness(ctx context.Context, c *topology.Copy, prober *replay.Prober) (*replay.Output, string) {
-	action, err := prober.Next(s.Deadline)
+func (s *sweeper) brokenness(ctx context.Context, c *topology.Copy, prober *replay.Prober, timeout time.Duration) (*replay.Output, string) {
+	action, err := prober.Next(timeout)
 	if err != nil {
 		return nil, err.Error()
 	}

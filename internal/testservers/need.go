@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
 )
 
@@ -41,3 +43,20 @@ func Lacks(t testing.TB, what string) {
 	}
 	t.Skipf("this test needs %s", what)
 }
+
+// Python returns an interpreter that has these modules. With none it acts as Need does.
+func Python(t testing.TB, modules ...string) string {
+	t.Helper()
+	imports := "import " + strings.Join(modules, ", ")
+	// The one on the PATH may be another than the one that the system's packages are for.
+	for _, python := range []string{"/usr/bin/python3", "python3"} {
+		if _, known := pythons.Load(python + imports); known || exec.Command(python, "-c", imports).Run() == nil {
+			pythons.Store(python+imports, true)
+			return python
+		}
+	}
+	Lacks(t, "python3 that can "+imports)
+	return ""
+}
+
+var pythons sync.Map // the interpreters and imports that have been seen to work

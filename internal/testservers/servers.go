@@ -51,7 +51,7 @@ func start(t testing.TB, readyLine string, command func(dir, port string) []stri
 	t.Cleanup(func() { _ = claim.Close() })
 	supervisor := new(service.Supervisor)
 	t.Cleanup(supervisor.Close)
-	dir, err := supervisor.TempDir("server")
+	dir, err := supervisor.TempDir("server", service.Private)
 	require.NoError(t, err)
 	addr = fmt.Sprintf("127.0.0.1:%d", port)
 	server, err := supervisor.NewService(service.Spec{

@@ -17,6 +17,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
 )
 
@@ -73,13 +74,13 @@ func (c *Copy) resolveInside() (overrides map[string]service.Override, err error
 		if _, err := c.Protocol(spec.Via); spec.Via != "" && err != nil {
 			return nil, p.Value.Get("via").Pos.Wrap(err)
 		}
-		override := service.Override{Environment: t.unsetByVariants(name)}
+		override := service.Override{Environment: t.unsetByVariants(name), BuildArgs: spec.BuildArgs, Terminal: true}
 		for variable, value := range spec.Env {
 			override.Environment[variable] = &value
-			c.Secrets.Learn(variable, value)
+			secret.Learn(variable, value)
 		}
-		if spec.BuildArgs != nil {
-			override.Build = &service.BuildOverride{Args: spec.BuildArgs}
+		for argument, value := range spec.BuildArgs {
+			secret.Learn(argument, value)
 		}
 		overrides[name], c.specs[name], c.containers[name] = override, service.Spec{Name: name, Ready: spec.Ready, Roots: c.Roots}, spec
 	}
@@ -162,22 +163,16 @@ func (c *Copy) bootStack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for variable, value := range c.Topology.Env {
-		c.Secrets.Learn(variable, value)
+
+	for variable, value := range own {
+		secret.Learn(variable, value)
 	}
-	env := maps.Clone(c.Topology.Env)
-	for _, override := range overrides {
-		for variable, value := range override.Environment {
-			if value == nil {
-				delete(env, variable) // or compose would pass the caller's on
-			}
-		}
-	}
+
 	server := overrides[compose.server()]
 	server.Environment = map[string]*string{"FAULTPROXY_SEED": new(fmt.Sprint(int64(c.seed))), "FAULTPROXY_VARIANT": new(c.Topology.VariantName())}
 	maps.Copy(server.Environment, overrides[compose.server()].Environment)
 	overrides[compose.server()] = server
-	if c.stack, err = c.Supervisor.NewStack(ctx, files, env.With(own)); err != nil {
+	if c.stack, err = c.Supervisor.NewStack(ctx, files, c.Topology.Env.With(own)); err != nil {
 		return compose.Pos.Wrap(err)
 	}
 	if err := c.readModel(c.stack.Model.Get("services"), overrides); err != nil {
@@ -204,7 +199,7 @@ func (c *Copy) readModel(services *conf.Node, overrides map[string]service.Overr
 	for _, name := range services.Keys() {
 		environment := services.Get(name).Get("environment")
 		for _, variable := range environment.Keys() {
-			c.Secrets.Learn(variable, strings.ReplaceAll(environment.Get(variable).Text, "$$", "$"))
+			secret.Learn(variable, strings.ReplaceAll(environment.Get(variable).Text, "$$", "$"))
 		}
 	}
 	if compose := c.Topology.Compose; services.Get(compose.server()) == nil {
@@ -214,7 +209,7 @@ func (c *Copy) readModel(services *conf.Node, overrides map[string]service.Overr
 		switch at := c.Topology.Services.Pairs[i].Key.Pos; {
 		case services.Get(name) == nil:
 			return at.Errorf("in the compose files: %w", conf.Unknown("service", name, services.Keys()))
-		case overrides[name].Build != nil && services.Get(name).Get("build") == nil:
+		case overrides[name].BuildArgs != nil && services.Get(name).Get("build") == nil:
 			return at.Errorf("%s has build_args, but the compose files do not build it", name)
 		}
 	}

@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/files"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/secret"
@@ -28,8 +29,9 @@ type Copy struct {
 	Hub        *link.Hub // nil when the links are a server's
 	Services   []*service.Service
 	Supervisor *service.Supervisor // nil in a preview
-	Secrets    *secret.Set
-	Saved      map[string]*conf.Node // by the setup steps
+
+	Saved    map[string]*conf.Node // by the setup steps
+	LastUsed time.Time             // by the setup or a case
 
 	seed      uint64
 	builds    map[string]string // service to folder
@@ -51,7 +53,7 @@ type Copy struct {
 
 func newCopy(t *Topology, supervisor *service.Supervisor, seed uint64) *Copy {
 	return &Copy{
-		Topology: t, Supervisor: supervisor, Secrets: new(secret.Set), Saved: map[string]*conf.Node{}, seed: seed,
+		Topology: t, Supervisor: supervisor, Saved: map[string]*conf.Node{}, seed: seed,
 		builds: map[string]string{}, specs: map[string]service.Spec{}, protocols: map[string]toxics.Protocol{},
 		endpoints: map[string]endpoint{}, uses: map[string][]string{}, containers: map[string]ContainerSpec{},
 	}
@@ -73,7 +75,7 @@ func (t *Topology) Boot(ctx context.Context, supervisor *service.Supervisor, see
 	}
 	if err := boot(ctx); err != nil {
 		c.Close()
-		return nil, errors.New(c.Secrets.Hide(err.Error()))
+		return nil, err
 	}
 	return c, nil
 }
@@ -206,12 +208,10 @@ func (c *Copy) Service(name string) (*service.Service, error) {
 
 // Environ returns the whole environment of a service or a run step, and learns its secrets.
 func (c *Copy) Environ(v Variables) []string {
-	env := c.Topology.Env.Clean(slices.Concat(c.Topology.Inherit, v.Inherit), c.withTrust(v.Env))
-	for _, pair := range env {
-		name, value, _ := strings.Cut(pair, "=")
-		c.Secrets.Learn(name, value)
+	for name, value := range v.Env {
+		secret.Learn(name, value)
 	}
-	return env
+	return c.Topology.Env.Clean(slices.Concat(c.Topology.Inherit, v.Inherit), c.withTrust(v.Env))
 }
 
 func (c *Copy) tempDir() (dir string, err error) {
@@ -224,7 +224,7 @@ func (c *Copy) tempDir() (dir string, err error) {
 		return "/tmp", nil
 	}
 	if c.tmp == "" {
-		c.tmp, err = c.Supervisor.TempDir("tmp")
+		c.tmp, err = c.Supervisor.TempDir("tmp", service.Writable)
 	}
 	return c.tmp, err
 }
@@ -254,6 +254,6 @@ func (c *Copy) Close() {
 		_ = claim.Close()
 	}
 	if c.tmp != "" {
-		_ = os.RemoveAll(c.tmp)
+		files.RemoveTree(c.tmp)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	neturl "net/url"
 	"slices"
 	"strings"
 
@@ -159,6 +160,10 @@ func (c *Copy) openLink(name string, node *conf.Node) (endpoint, error) {
 			return endpoint{}, err
 		}
 	}
+	if c.Topology.RewriteURLs {
+		config.RewriteURLsByDefault()
+	}
+	config.LearnSecrets()
 	c.protocols[name] = config.Protocol()
 	addr := "127.0.0.1:1"
 	if c.Hub != nil {
@@ -178,6 +183,10 @@ func (c *Copy) openLink(name string, node *conf.Node) (endpoint, error) {
 		}
 		addr = net.JoinHostPort(compose.server(), port)
 	}
-	c.Secrets.Learn("", config.URL(addr))
-	return endpoint{config.URL(addr), addr}, nil
+	url := config.URL(addr)
+	if c.Topology.Compose == nil && strings.Contains(url, "sslmode=verify") { // libpq takes its CAs from no variable that others share
+		ca, err := c.caFile()
+		return endpoint{url + "&sslrootcert=" + neturl.PathEscape(ca), addr}, err
+	}
+	return endpoint{url, addr}, nil
 }

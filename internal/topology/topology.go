@@ -74,6 +74,8 @@ func (e *Env) DecodeNode(d conf.Decoder, n *conf.Node) error {
 type Context struct {
 	Env    service.Environment
 	Server *Server // if set, nothing is started: the links and services are this server's
+	// RewriteURLs makes `rewrite: {urls: true}` the default of every HTTP link.
+	RewriteURLs bool
 }
 
 // Topology is a valid topology, or one of its variants.

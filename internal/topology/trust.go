@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/faultproxy/faultproxy/internal/service"
 )
 
 // trustVariables are where OpenSSL, Go, curl, Python, Node, git, gRPC and the AWS SDKs look for CAs.
@@ -79,7 +81,7 @@ func (c *Copy) caFile() (string, error) {
 			break
 		}
 	}
-	dir, err := c.Supervisor.TempDir("ca")
+	dir, err := c.Supervisor.TempDir("ca", service.Readable)
 	if err != nil {
 		return "", err
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/secret"
 )
 
 // endpoint is the address of a link or a service.
@@ -76,7 +77,7 @@ func (v *Vars) lookup(name string) (*conf.Node, error) {
 		value, err := v.copy.Topology.lookupEnv(name)
 		if err == nil {
 			variable, _, _ := strings.Cut(field, ":-")
-			v.copy.Secrets.Learn(variable, value.Text)
+			secret.Learn(variable, value.Text)
 		}
 		return value, err
 	case name == "random":

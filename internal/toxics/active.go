@@ -50,11 +50,14 @@ func (a *Active) Stage(hit func()) Stage {
 // to count it, time it or close it. Any other can wait for the connection's next byte.
 func (a *Active) ActsOnIdle() bool {
 	stage := a.Effect.(StreamEffect).Stage()
-	return stage.Eager || stage.Lossy || a.counts()
+	return stage.Eager || stage.Lossy || a.Counts()
 }
 
 // Hit counts one time that the fault took effect.
 func (l *Life) Hit() { l.hits.Add(1) }
+
+// AddHits counts several.
+func (l *Life) AddHits(n uint64) { l.hits.Add(n) }
 
 // Hits is how often the fault took effect.
 func (l *Life) Hits() uint64 { return l.hits.Load() }

@@ -43,17 +43,11 @@ func (e *Edit) plan(p *Plan, a *Active, _ uint64) {
 func (e *Edit) Shape(_ context.Context, r *Reply, _ *Active, hit func()) error {
 	changed := false
 	if e.editsBody() && r.Body != nil {
-		held, err := r.hold()
+		held, whole, err := r.Hold()
 		if err != nil {
 			return err
 		}
-		if doc := readJSON(held, r.Header.Get("Content-Encoding")); doc != nil {
-			before := doc.JSON()
-			if after := e.apply(doc).JSON(); after != before {
-				r.replaceBody(after)
-				changed = true
-			}
-		}
+		changed = whole && e.editBody(r, held)
 	}
 	for name, value := range e.Headers {
 		changed = changed || !slices.Equal(r.Header.Values(name), []string{value})
@@ -69,17 +63,26 @@ func (e *Edit) Shape(_ context.Context, r *Reply, _ *Active, hit func()) error {
 	return nil
 }
 
-// readJSON returns nil for a body that is not JSON, which an edit leaves alone.
-func readJSON(body []byte, encoding string) *conf.Node {
-	if strings.EqualFold(encoding, "gzip") {
+// editBody leaves alone a body that is not JSON, and reports whether it changed it.
+func (e *Edit) editBody(r *Reply, body []byte) (changed bool) {
+	if strings.EqualFold(r.Header.Get("Content-Encoding"), "gzip") {
 		unzip, err := gzip.NewReader(bytes.NewReader(body))
 		if err != nil {
-			return nil
+			return false
 		}
 		body, _ = io.ReadAll(io.LimitReader(unzip, MaxHeldBody)) // what is cut short does not parse
 	}
-	doc, _ := conf.ParseJSON(body)
-	return doc
+	doc, err := conf.ParseDocument(body)
+	if err != nil {
+		return false
+	}
+	doc.WithTree(func(tree *conf.Node) {
+		after := e.apply(tree).JSON()
+		if changed = after != tree.JSON(); changed {
+			r.replaceBody(after)
+		}
+	})
+	return changed
 }
 
 // apply never changes a node in place, since the values that it puts in are shared between replies.

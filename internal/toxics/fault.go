@@ -61,7 +61,7 @@ func (f *Fault) Validate() error {
 	switch {
 	case f.Match != nil && !f.Kind.Level.OnRequests():
 		return fmt.Errorf("%s acts on whole connections and takes no match; to slow or break some requests use delay, hang or reset", f.Kind.Name)
-	case f.Kind.Level == Listener && f.counts():
+	case f.Kind.Level == Listener && f.Counts():
 		return fmt.Errorf("the kernel answers for %s, so it takes no count or probability; `for` limits its time", f.Kind.Name)
 	}
 	return errors.Join(f.validate(), f.Effect.Validate())
@@ -99,14 +99,23 @@ func (f Fault) Masked() Fault {
 // MaskSettings masks the credentials among a fault's keys.
 func MaskSettings(n *conf.Node) *conf.Node { return masked(n, false) }
 
+var freeText = []string{"match", "path", "key", "body", "text", "message"}
+
 func masked(n *conf.Node, byName bool) *conf.Node {
 	out := *n
 	out.Pairs = slices.Clone(n.Pairs)
 	for i, p := range n.Pairs {
 		if byName && p.Value.Kind == conf.Scalar && p.Value.Text != "*" {
-			out.Pairs[i].Value = conf.String(secret.Header(p.Key.Text, p.Value.Text))
+			if shown := secret.Header(p.Key.Text, p.Value.Text); shown != p.Value.Text {
+				out.Pairs[i].Value = conf.String(shown)
+			}
 		} else {
 			out.Pairs[i].Value = masked(p.Value, p.Key.Text == "headers" || p.Key.Text == "query")
+		}
+		if value := out.Pairs[i].Value; value.Kind == conf.Scalar && value.JSONType() == "string" && (slices.Contains(freeText, p.Key.Text) || strings.HasPrefix(p.Key.Text, "$")) {
+			out.Pairs[i].Value = conf.String(secret.Field(p.Key.Text, value.Text))
+		} else if value.Kind == conf.Scalar && p.Key.Text == "sql" {
+			out.Pairs[i].Value = conf.String(secret.Replace(value.Text, func(string) string { return "[" + secret.Mask + "]" }))
 		}
 	}
 	return &out

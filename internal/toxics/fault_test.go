@@ -123,3 +123,14 @@ func TestBadFaultsNameTheirPlaceAndCause(t *testing.T) {
 		}
 	}
 }
+
+func TestAPatternThatSpellsOutAValueIsKnown(t *testing.T) {
+	for text, names := range map[string]bool{
+		`values \('alice'`: true, `id = 42`: true, `limit (1|20)$`: true,
+		`^INSERT INTO t2 `: false, `id = \$1`: false, `id = \$(1|12)`: false, `orders_2024`: false, `\d{2}`: false, `id = \?`: false,
+	} {
+		var p toxics.Pattern
+		require.NoError(t, p.UnmarshalText([]byte(text)))
+		assert.Equal(t, names, p.NamesValue(), text)
+	}
+}

@@ -28,6 +28,18 @@ type Call struct {
 	Body func() []byte
 }
 
+// CallOf is a request as the journal has it, which is without its body.
+func CallOf(e *journal.Entry) *Call {
+	c := &Call{Method: e.Method, Target: e.Target, Others: slices.Clip(e.Others), Header: func() http.Header { return e.Header }}
+	if e.Exact != "" {
+		c.Others = append(c.Others, e.Exact)
+	}
+	for i := range e.Parts {
+		c.Others = append(c.Others, e.Parts[i].Text)
+	}
+	return c
+}
+
 func (c *Call) header() http.Header {
 	if c.Header == nil {
 		return nil
@@ -165,7 +177,7 @@ func (m *Match) Matches(c *Call) bool {
 	if m.SQL != nil && (c.Method != journal.SQL || !c.anyTarget(m.SQL.compiled.MatchString)) {
 		return false
 	}
-	if m.Key != "" && (c.Target == "" || !c.anyTarget(func(key string) bool { return glob(m.Key, key) })) {
+	if m.Key != "" && !c.anyTarget(func(key string) bool { return key != "" && glob(m.Key, key) }) {
 		return false
 	}
 	path, query := SplitTarget(c.Target)
@@ -205,8 +217,8 @@ func (m *Match) matchesBody(c *Call) bool {
 	if c.Body == nil {
 		return false
 	}
-	doc, err := conf.ParseJSON(c.Body())
-	return err == nil && !slices.ContainsFunc(m.JSON, func(want conf.PathValue) bool { return !want.Holds(want.Path.Found(doc)) })
+	doc, err := conf.ParseDocument(c.Body())
+	return err == nil && !slices.ContainsFunc(m.JSON, func(want conf.PathValue) bool { return !want.Holds(want.Found(doc)) })
 }
 
 func matchValues(want map[string]string, values func(name string) []string) bool {

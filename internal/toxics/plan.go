@@ -1,6 +1,7 @@
 package toxics
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -102,6 +103,15 @@ type Reply struct {
 	Length int64     // -1 if unknown
 	// Trailer, if set by the time Body ends, takes the place of the rest of an HTTP/2 reply.
 	Trailer http.Header
+	// Read reads a body into memory, as far as there is room. Its length may be -1.
+	Read func(body io.Reader, length int64) (held []byte, whole bool, err error)
+}
+
+// Hold reads the body, or as much as may be held of it, and leaves it to be read again.
+func (r *Reply) Hold() (held []byte, whole bool, err error) {
+	held, whole, err = r.Read(r.Body, r.Length)
+	r.Body = io.MultiReader(bytes.NewReader(held), r.Body)
+	return held, whole, err
 }
 
 // Wait pauses for d, or less if the fault is cleared. It fails only if ctx ends.

@@ -16,7 +16,8 @@ type Trigger struct {
 	For         *time.Duration `key:"for" doc:"Clear the fault after this long"`
 }
 
-func (t Trigger) counts() bool {
+// Counts reports whether the trigger passes over some matches.
+func (t Trigger) Counts() bool {
 	return t.After != 0 || t.Every != nil || t.First != nil || t.Probability != nil
 }
 

@@ -1,7 +1,6 @@
 package toxics
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -61,7 +60,7 @@ func (t *Truncate) Shape(_ context.Context, r *Reply, _ *Active, hit func()) err
 	if t.At.Percent > 0 {
 		size := r.Length
 		if size < 0 {
-			held, err := r.hold()
+			held, _, err := r.Hold()
 			if err != nil {
 				return err
 			}
@@ -71,13 +70,6 @@ func (t *Truncate) Shape(_ context.Context, r *Reply, _ *Active, hit func()) err
 	}
 	r.Body = &cutReader{r.Body, keep, hit}
 	return nil
-}
-
-// hold reads the body, up to MaxHeldBody, and leaves it to be read again.
-func (r *Reply) hold() ([]byte, error) {
-	held, err := io.ReadAll(io.LimitReader(r.Body, MaxHeldBody))
-	r.Body = io.MultiReader(bytes.NewReader(held), r.Body)
-	return held, err
 }
 
 type cutReader struct {

@@ -1,6 +1,7 @@
 // The topology: a card for each link and service, in layers from caller to callee.
 
 const mostCards = 60, rateWindow = 3000;
+const refusals = {disabled: 'refuses connections', down: 'refuses connections', unreachable: 'answers no connection', upstream: 'cannot reach its upstream'};
 let totals = [], edges = [];
 
 // ratesOf compares running totals with those of a few seconds ago.
@@ -59,12 +60,13 @@ function drawGraph(links, topology, faults) {
       return setText(address, node.running ? 'running' : 'not running');
     }
     const now = rates(node), own = [...new Set((kinds.get(node.name) ?? []).map(kindOf))];
-    card.classList.toggle('faulted', own.length > 0 || !node.enabled);
+    card.classList.toggle('faulted', own.length > 0 || !!node.refusing);
     card.title = `${node.name}\n${node.url} → ${node.upstream || 'a stub'}\nChoose it to inject a fault here`;
     setText(address, node.url);
     setText(traffic, now.traffic);
-    setText(errors, now.errors || 'no errors');
-    errors.className = now.errors ? 'bad' : 'soft';
+    const trouble = refusals[node.refusing] ?? now.errors;
+    setText(errors, trouble || 'no errors');
+    errors.className = trouble ? 'bad' : 'soft';
     setText(state, !node.enabled ? 'disabled' : own.length ? 'fault: ' + own.join(', ') : '→ ' + (node.upstream || 'a stub'));
   }));
   edges = [...uses].flatMap(([user, used]) => used.map(name => [cards.get(user), cards.get(name)])).filter(ends => ends.every(Boolean));

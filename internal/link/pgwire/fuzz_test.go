@@ -90,7 +90,7 @@ func FuzzReader(f *testing.F) {
 		// Whatever came before, and whatever is bound to it, a statement is known once as it was prepared.
 		statements.See('P', "s\x00SELECT $1\x00\x00\x00")
 		statements.See('B', "p\x00s\x00"+string(data))
-		require.Equal(t, &Statement{"SELECT $1", []string{"SELECT $1"}}, statements.See('E', "p\x00"))
+		require.Equal(t, &Statement{Shown: "SELECT $1", Texts: []string{"SELECT $1"}}, statements.See('E', "p\x00"))
 		require.Nil(t, statements.See('E', "p\x00"))
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -112,6 +113,21 @@ func ErrorCode(body string) string {
 // Message frames a body.
 func Message(kind byte, body string) []byte {
 	return append(binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(body)+4)), body...)
+}
+
+// StartupWithout frames a client's first message again, without one of its parameters.
+func StartupWithout(body, name string) []byte {
+	const versionSize = 4
+	if strings.HasPrefix(body, "\x00\x03") && len(body) > versionSize {
+		fields := strings.Split(body[versionSize:], "\x00")
+		for i := 0; i+1 < len(fields); i += 2 {
+			if fields[i] == name {
+				fields = slices.Delete(fields, i, i+2)
+			}
+		}
+		body = body[:versionSize] + strings.Join(fields, "\x00")
+	}
+	return Message(Startup, body)[1:]
 }
 
 // Query is a statement in the simple protocol.

@@ -10,6 +10,7 @@ import (
 type Statement struct {
 	Shown string   // without its values
 	Texts []string // as sent; and, for an EXECUTE, as prepared
+	Parts []string // each statement of a query that has several, without its values
 }
 
 // Statements follows a client's messages, to know what each Query or Execute will run.
@@ -45,7 +46,9 @@ func (s *Statements) See(kind byte, body string) *Statement {
 	first, second := Names(body)
 	switch kind {
 	case 'Q':
-		return s.resolve(newStatement(first))
+		query := newStatement(first)
+		query.Parts = Split(first)
+		return s.resolve(query)
 	case 'P':
 		remember(&s.prepared, first, newStatement(second))
 	case 'B':
@@ -64,7 +67,7 @@ func (s *Statements) See(kind byte, body string) *Statement {
 	return nil
 }
 
-func newStatement(sql string) *Statement { return &Statement{Scrub(sql), []string{sql}} }
+func newStatement(sql string) *Statement { return &Statement{Shown: Scrub(sql), Texts: []string{sql}} }
 
 func remember(names *map[string]*Statement, name string, statement *Statement) {
 	if *names == nil || len(*names) >= mostNamed {
@@ -85,7 +88,7 @@ func (s *Statement) find(pattern *regexp.Regexp, starts ...string) []string {
 func (s *Statements) resolve(statement *Statement) *Statement {
 	if parts := statement.find(execute, "EX"); parts != nil {
 		if prepared := s.prepared[identifier(parts[1])]; prepared != nil {
-			return &Statement{statement.Shown, []string{statement.Texts[0], prepared.Shown}}
+			return &Statement{statement.Shown, []string{statement.Texts[0], prepared.Shown}, statement.Parts}
 		}
 	}
 	return statement

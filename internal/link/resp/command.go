@@ -2,8 +2,6 @@ package resp
 
 import (
 	"bytes"
-	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -11,10 +9,16 @@ import (
 type Command struct {
 	Name string // in capitals; empty for a blank line, which gets no reply
 	Keys []string
-	Args int64 // how many follow the name
+	// MaybeKey is the first argument of a command that the link does not know. It may as well be a password.
+	MaybeKey string
+	Args     int64 // how many follow the name
 	// Unpaired says that from here on, replies no longer pair with commands.
 	Unpaired bool
+	// ListsServers says that the reply has addresses for the client to go on to.
+	ListsServers bool
 }
+
+var listsServers = wordSet("CLUSTER-SLOTS CLUSTER-SHARDS CLUSTER-NODES SENTINEL-GET-MASTER-ADDR-BY-NAME SENTINEL-MASTERS SENTINEL-REPLICAS SENTINEL-SLAVES")
 
 // mostHead is how far into a command its keys are looked for.
 const mostHead = 256 << 10
@@ -76,53 +80,13 @@ func newCommand(words []string, count int64) Command {
 		c.Name = "UNKNOWN"
 	case find != nil:
 		c.Keys = find(args)
-	default:
+	case oneKey[c.Name]:
 		c.Keys = args[:min(len(args), 1)]
+	case len(args) > 0:
+		c.MaybeKey = args[0]
 	}
+	c.ListsServers = (c.Name == "CLUSTER" || c.Name == "SENTINEL") && len(args) > 0 && listsServers[c.Name+"-"+strings.ToUpper(args[0])]
 	c.Unpaired = c.Name == "MONITOR" || c.Name == "SYNC" || c.Name == "PSYNC" ||
 		c.Name == "CLIENT" && len(args) > 1 && strings.EqualFold(args[0], "REPLY") && !strings.EqualFold(args[1], "ON")
 	return c
-}
-
-// keysOf finds the keys of each command that does not have just one, as its first argument.
-var keysOf = keyFinders()
-
-func keyFinders() map[string]func(args []string) []string {
-	finders := map[string]func([]string) []string{}
-	span := func(args []string, from, count int) []string {
-		args = args[min(from, len(args)):]
-		return args[:min(max(count, 0), len(args))]
-	}
-	countedAt := func(at int) func([]string) []string {
-		return func(args []string) []string {
-			count, _ := strconv.Atoi(strings.Join(span(args, at, 1), ""))
-			return span(args, at+1, count)
-		}
-	}
-	for names, find := range map[string]func([]string) []string{
-		`ACL AUTH BGSAVE CLIENT CLUSTER COMMAND CONFIG DEBUG ECHO FAILOVER FLUSHALL FLUSHDB FUNCTION HELLO INFO LATENCY MIGRATE MODULE PING
-		PSYNC PUBSUB REPLCONF REPLICAOF SCAN SCRIPT SELECT SENTINEL SHUTDOWN SLAVEOF SLOWLOG SWAPDB WAIT WAITAOF`: func([]string) []string { return nil },
-		`DEL EXISTS MGET PFCOUNT PFMERGE RENAME RENAMENX RPOPLPUSH SDIFF SDIFFSTORE SINTER SINTERSTORE SUNION SUNIONSTORE TOUCH UNLINK WATCH
-		SUBSCRIBE PSUBSCRIBE SSUBSCRIBE UNSUBSCRIBE PUNSUBSCRIBE SUNSUBSCRIBE`: func(args []string) []string { return args },
-		`BLPOP BRPOP BRPOPLPUSH BZPOPMAX BZPOPMIN`:                     func(args []string) []string { return span(args, 0, len(args)-1) },
-		`BLMOVE COPY LMOVE SMOVE`:                                      func(args []string) []string { return span(args, 0, 2) },
-		`BITOP MEMORY OBJECT XGROUP XINFO`:                             func(args []string) []string { return span(args, 1, 1) },
-		`LMPOP SINTERCARD ZDIFF ZINTER ZINTERCARD ZMPOP ZUNION`:        countedAt(0),
-		`BLMPOP BZMPOP EVAL EVALSHA EVALSHA_RO EVAL_RO FCALL FCALL_RO`: countedAt(1),
-		`MSET MSETNX`: func(args []string) (keys []string) {
-			for pair := range slices.Chunk(args, 2) {
-				keys = append(keys, pair[0])
-			}
-			return keys
-		},
-		`XREAD XREADGROUP`: func(args []string) []string {
-			start := 1 + slices.IndexFunc(args, func(arg string) bool { return strings.EqualFold(arg, "STREAMS") })
-			return span(args, start, (len(args)-start)/2)
-		},
-	} {
-		for name := range strings.FieldsSeq(names) {
-			finders[name] = find
-		}
-	}
-	return finders
 }

@@ -113,8 +113,10 @@ func early(err error) error {
 
 // Reply is the head of what a server sent.
 type Reply struct {
-	Error string // its first word, if it is an error
-	Push  bool   // RESP3 says that it answers no command
+	Error  string // its first word, if it is an error
+	Push   bool   // RESP3 says that it answers no command
+	Queued bool   // the command will run at EXEC
+	Null   bool
 	// Event is the first word of a list that looks like pub/sub's, such as message or subscribe.
 	Event string
 	// Subscriptions is how many a confirmation leaves: of channels and patterns together, or of shards.
@@ -122,21 +124,50 @@ type Reply struct {
 }
 
 // Reply reads the head of a reply.
-func (r *Reader) Reply() (reply Reply, err error) {
+func (r *Reader) Reply() (Reply, error) { return r.reply(true) }
+
+// ReplyToExec is Reply that leaves a list whole, for Results.
+func (r *Reader) ReplyToExec() (Reply, error) { return r.reply(false) }
+
+func (r *Reader) reply(listMayBeEvent bool) (reply Reply, err error) {
 	r.values = 1
 	first, err := r.next()
-	reply.Push = first.kind == '>'
-	switch {
-	case err != nil:
-	case first.kind == '-' || first.kind == '!':
-		code, _, _ := bytes.Cut(first.text, []byte(" "))
-		if reply.Error = "ERR"; isWord(code) {
-			reply.Error = string(code)
-		}
-	case (first.kind == '*' || reply.Push) && (first.number == 3 || first.number == 4):
+	if err != nil {
+		return reply, err
+	}
+	reply = Reply{Error: first.errorCode(), Push: first.kind == '>', Null: first.kind == '_' || first.kind == '*' && first.number < 0}
+	reply.Queued = first.kind == '+' && string(first.text) == "QUEUED"
+	if (first.kind == '*' && listMayBeEvent || reply.Push) && (first.number == 3 || first.number == 4) {
 		err = r.event(&reply)
 	}
 	return reply, err
+}
+
+func (t token) errorCode() string {
+	if t.kind != '-' && t.kind != '!' {
+		return ""
+	}
+	if code, _, _ := bytes.Cut(t.text, []byte(" ")); isWord(code) {
+		return string(code)
+	}
+	return "ERR"
+}
+
+// Results is Finish for a list. It gives see the error of each element, or "".
+func (r *Reader) Results(see func(errorCode string)) error {
+	for r.values > 0 {
+		after := r.values - 1
+		element, err := r.next()
+		code := element.errorCode()
+		for err == nil && r.values > after {
+			_, err = r.next()
+		}
+		if err != nil {
+			return early(err)
+		}
+		see(code)
+	}
+	return early(r.skipUnread())
 }
 
 func (r *Reader) event(reply *Reply) error {
