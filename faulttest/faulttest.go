@@ -19,7 +19,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/relay"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
@@ -39,8 +39,8 @@ type options struct {
 	server      string
 	seed        uint64
 	prove       bool
-	tls         *link.ListenTLS
-	upstreamTLS *link.UpstreamTLS
+	tls         *relay.ListenTLS
+	upstreamTLS *relay.UpstreamTLS
 }
 
 // WithProfile makes Run run only the cases that inject this profile. An empty name changes nothing.
@@ -71,12 +71,12 @@ func WithProof() Option { return func(o *options) { o.prove = true } }
 func WithVariant(name string) Option { return func(o *options) { o.variant = name } }
 
 // WithTLS says whether NewLink ends its clients' TLS. The default follows the upstream's scheme.
-func WithTLS(on bool) Option { return func(o *options) { o.tls = &link.ListenTLS{Off: !on} } }
+func WithTLS(on bool) Option { return func(o *options) { o.tls = &relay.ListenTLS{Off: !on} } }
 
 // WithUpstreamCA makes NewLink call its upstream over TLS and trust these, such as an httptest server's Certificate.
 func WithUpstreamCA(certificates ...*x509.Certificate) Option {
 	return func(o *options) {
-		o.upstreamTLS = &link.UpstreamTLS{Roots: x509.NewCertPool()}
+		o.upstreamTLS = &relay.UpstreamTLS{Roots: x509.NewCertPool()}
 		for _, certificate := range certificates {
 			o.upstreamTLS.Roots.AddCert(certificate)
 		}

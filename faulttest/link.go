@@ -1,6 +1,7 @@
 package faulttest
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"net/http"
@@ -10,8 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -29,15 +31,15 @@ type Link struct {
 func NewLink(t testing.TB, upstream string, opts ...Option) *Link {
 	t.Helper()
 	o := gather(t, opts)
-	config := link.Config{TLS: o.tls, UpstreamTLS: o.upstreamTLS}
+	config := hub.Config{TLS: o.tls, UpstreamTLS: o.upstreamTLS}
 	must(t, config.Upstream.UnmarshalText([]byte(upstream)))
 	config.LearnSecrets()
 
-	hub := link.NewHub(o.seed, journal.New(journal.DefaultSize))
+	hub := hub.New(o.seed, journal.New(journal.DefaultSize))
 	t.Cleanup(hub.Close)
 	status, err := hub.Open("link", config)
 	must(t, err)
-	return &Link{newView(t, hub), status.Name, config.URL(status.Listen), status.Listen}
+	return &Link{newView(t, hub.Control()), status.Name, config.URL(status.Listen), status.Listen}
 }
 
 // URL is the upstream's URL with the link's address in it.
@@ -104,12 +106,12 @@ func (l *Link) Calls(match string) []Call {
 		must(t, err)
 		must(t, replay.CheckJournalMatch(m))
 	}
-	wire, err := l.view.window.Wire()
+	wire, err := l.view.window.Wire(context.Background())
 	must(t, err)
 	if why := wire.Blind(l.name); why != "" {
 		t.Fatal(why)
 	}
-	protocol := l.view.window.Link(l.name).Protocol
+	protocol := l.view.window.Link(l.name).Protocol().Protocol
 	if !protocol.Takes(toxics.Request) {
 		t.Fatal("a plain TCP link sees no requests; give its upstream as a URL")
 	}
@@ -125,12 +127,12 @@ func (l *Link) Calls(match string) []Call {
 // view is one test's view of a set of links.
 type view struct {
 	t       testing.TB
-	network link.Network
+	network control.Network
 	window  *replay.Window
 	scope   string // the baggage that limits it, if any
 }
 
-func newView(t testing.TB, network link.Network) view {
+func newView(t testing.TB, network control.Network) view {
 	t.Helper()
 	v := view{t: t, network: network}
 	v.window = v.watch(t)
@@ -139,7 +141,7 @@ func newView(t testing.TB, network link.Network) view {
 
 func (v view) watch(t testing.TB) *replay.Window {
 	t.Helper()
-	window, err := replay.WatchLinks(v.network)
+	window, err := replay.WatchLinks(context.Background(), v.network)
 	must(t, err)
 	window.Scope = v.scope
 	return window
@@ -156,7 +158,7 @@ func (v view) inject(t testing.TB, faults []toxics.Fault) *Injection {
 	window, injection := v.watch(t), replay.NewInjection(v.network)
 	injection.Borrowed = v.scope
 	clear := sync.OnceFunc(func() {
-		if err := injection.Close(); err != nil {
+		if err := injection.Close(context.Background()); err != nil {
 			t.Error(err)
 		}
 	})
@@ -166,20 +168,20 @@ func (v view) inject(t testing.TB, faults []toxics.Fault) *Injection {
 			v.judge(t, injection, window)
 		}
 	})
-	must(t, injection.Add(faults))
+	must(t, injection.Add(context.Background(), faults))
 	return &Injection{clear}
 }
 
 func (v view) judge(t testing.TB, injection *replay.Injection, window *replay.Window) {
 	t.Helper()
-	unparsed, err := window.Unparsed()
+	unparsed, err := window.Unparsed(context.Background())
 	if err != nil {
 		t.Error(err)
 		return
 	}
 	// What the user felt is for the test's own assertions.
 	for _, problem := range injection.Judge(unparsed, true) {
-		wire, err := window.Wire() // only now, since it takes time for each entry
+		wire, err := window.Wire(context.Background()) // only now, since it takes time for each entry
 		if err != nil {
 			t.Error(err)
 			continue

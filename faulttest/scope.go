@@ -1,13 +1,14 @@
 package faulttest
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"net/http"
 	"os"
 	"testing"
 
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
@@ -20,7 +21,7 @@ func (o options) connect(t testing.TB) *topology.Server {
 	if o.server == "" {
 		return nil
 	}
-	server, err := topology.Connect(o.server, os.Getenv("FAULTPROXY_TOKEN"))
+	server, err := topology.Connect(context.Background(), o.server, os.Getenv("FAULTPROXY_TOKEN"))
 	must(t, err)
 	t.Cleanup(server.Client.Close)
 	return server
@@ -42,10 +43,10 @@ type Scope struct {
 
 func (v view) scoped(t testing.TB) view {
 	t.Helper()
-	scope, err := v.network.OpenScope(link.ScopeSpec{Baggage: true})
+	scope, err := v.network.OpenScope(context.Background(), control.ScopeSpec{Baggage: true})
 	must(t, err)
 	t.Cleanup(func() {
-		if _, err := v.network.CloseScope(scope.Name); err != nil {
+		if _, err := v.network.CloseScope(context.Background(), scope.Name); err != nil {
 			t.Error(err)
 		}
 	})
@@ -79,7 +80,7 @@ func (s *Scope) Baggage() string { return "faultproxy=" + s.view.scope }
 // It trusts the links that end TLS, and takes h2c:// URLs.
 func (s *Scope) Client() *http.Client {
 	s.view.t.Helper()
-	links, err := s.view.network.Links()
+	links, err := s.view.network.Links(context.Background())
 	must(s.view.t, err)
 	roots, err := x509.SystemCertPool()
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/faultproxy/faultproxy/faulttest"
 	"github.com/faultproxy/faultproxy/internal/api"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -40,19 +40,19 @@ func ExampleLink_Scope() {
 }
 
 // runningServer serves a link "cp" and a profile "gone". Its URL carries its token.
-func runningServer(t *testing.T) (*link.Hub, string) {
-	hub := link.NewHub(1, journal.New(journal.DefaultSize))
-	t.Cleanup(hub.Close)
-	var config link.Config
+func runningServer(t *testing.T) (*hub.Hub, string) {
+	links := hub.New(1, journal.New(journal.DefaultSize))
+	t.Cleanup(links.Close)
+	var config hub.Config
 	require.NoError(t, config.Upstream.UnmarshalText([]byte(newServer(t))))
-	_, err := hub.Open("cp", config)
+	_, err := links.Open("cp", config)
 	require.NoError(t, err)
 	server := httptest.NewServer(api.New(api.Options{
-		Hub: hub, Token: "sesame", Log: slog.New(slog.DiscardHandler),
+		Hub: links, Token: "sesame", Log: slog.New(slog.DiscardHandler),
 		Profiles: map[string][]toxics.Fault{"gone": {toxics.New("cp", &toxics.Status{Code: 410})}},
 	}))
 	t.Cleanup(server.Close)
-	return hub, "http://:sesame@" + server.Listener.Addr().String()
+	return links, "http://:sesame@" + server.Listener.Addr().String()
 }
 
 func TestScopesShareAServersLinkAndLeaveNothing(t *testing.T) {

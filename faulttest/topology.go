@@ -1,6 +1,7 @@
 package faulttest
 
 import (
+	"context"
 	"testing"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
@@ -38,7 +39,7 @@ func Start(t testing.TB, file string, opts ...Option) *Topology {
 		}
 		c.Close()
 	})
-	logs, err := replay.OpenWindow(c)
+	logs, err := replay.OpenWindow(context.Background(), c)
 	must(t, err)
 	return &Topology{t, c, newView(t, c.Network), logs}
 }

@@ -34,12 +34,12 @@ func checkCommand() *cli.Command {
 	}
 }
 
-func check(_ context.Context, cmd *cli.Command) error {
+func check(ctx context.Context, cmd *cli.Command) error {
 	compares := cmd.IsSet("env-file") || cmd.IsSet("service") || cmd.IsSet("deliberate")
 	if compares && (cmd.String("env-file") == "" || cmd.String("service") == "") {
 		return errors.New("a comparison needs both --env-file FILE and --service NAME")
 	}
-	loader, err := loaderOf(cmd)
+	loader, err := loaderOf(ctx, cmd)
 	if err != nil {
 		return err
 	}

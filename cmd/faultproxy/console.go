@@ -47,7 +47,7 @@ func complete(ctx context.Context, cmd *cli.Command) {
 	switch previous := os.Args[len(os.Args)-2]; {
 	case err != nil:
 	case previous == "--profile":
-		profiles, _ := client.Profiles()
+		profiles, _ := client.Profiles(ctx)
 		for name := range profiles {
 			fmt.Println(name)
 		}
@@ -56,7 +56,7 @@ func complete(ctx context.Context, cmd *cli.Command) {
 	case cmd.Name == "inject" && cmd.Args().Present():
 		fmt.Println(strings.Join(toxics.KindNames(), "\n"))
 	default:
-		links, _ := client.Links()
+		links, _ := client.Links(ctx)
 		for _, l := range links {
 			fmt.Println(l.Name)
 		}
@@ -126,14 +126,14 @@ func clearCommand() *cli.Command {
 	return onServer(&cli.Command{
 		Name: "clear", Usage: "end a running server's faults: all of them, a link's, or one by id", ArgsUsage: "[LINK|ID]...",
 		Flags: []cli.Flag{&cli.StringFlag{Name: "scope", Usage: "end the scope with this `NAME`"}},
-	}, func(_ context.Context, cmd *cli.Command, c *console.Console) error {
-		return c.Clear(cmd.Args().Slice(), cmd.String("scope"))
+	}, func(ctx context.Context, cmd *cli.Command, c *console.Console) error {
+		return c.Clear(ctx, cmd.Args().Slice(), cmd.String("scope"))
 	})
 }
 
 func statusCommand() *cli.Command {
 	return onServer(&cli.Command{Name: "status", Usage: "show a running server's links, and its faults with their hits"},
-		func(_ context.Context, _ *cli.Command, c *console.Console) error { return c.Status() })
+		func(ctx context.Context, _ *cli.Command, c *console.Console) error { return c.Status(ctx) })
 }
 
 func tailCommand() *cli.Command {

@@ -51,7 +51,7 @@ func runDrill(ctx context.Context, cmd *cli.Command, terminal *report.Terminal) 
 	if err != nil {
 		return nil, err
 	}
-	cases, err := selectCases(cmd)
+	cases, err := selectCases(ctx, cmd)
 	if err != nil {
 		return nil, err
 	}

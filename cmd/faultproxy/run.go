@@ -34,7 +34,7 @@ func runCommand() *cli.Command {
 			if cmd.Bool("list") && cmd.IsSet("out") {
 				return errors.New("--list runs nothing, so --out would have no report to write")
 			} else if cmd.Bool("list") {
-				return listCases(cmd)
+				return listCases(ctx, cmd)
 			}
 			return reporting(runReplays)(ctx, cmd)
 		},
@@ -53,11 +53,11 @@ func profileFlag() cli.Flag {
 	return &cli.StringSliceFlag{Name: "profile", Usage: "only cases that inject the profile with this `NAME`"}
 }
 
-func selectCases(cmd *cli.Command) ([]*replay.Case, error) {
+func selectCases(ctx context.Context, cmd *cli.Command) ([]*replay.Case, error) {
 	if !cmd.Args().Present() {
 		return nil, fmt.Errorf("name a replay file or a folder: faultproxy %s PATH", cmd.Name)
 	}
-	loader, err := loaderOf(cmd)
+	loader, err := loaderOf(ctx, cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -68,8 +68,8 @@ func selectCases(cmd *cli.Command) ([]*replay.Case, error) {
 	return replay.Selection{Cases: cmd.StringSlice("case"), Profiles: cmd.StringSlice("profile"), Suites: cmd.StringSlice("suite")}.Select(replays)
 }
 
-func listCases(cmd *cli.Command) error {
-	cases, err := selectCases(cmd)
+func listCases(ctx context.Context, cmd *cli.Command) error {
+	cases, err := selectCases(ctx, cmd)
 	shard, shardErr := report.ParseShard(cmd.String("shard"))
 	if err := errors.Join(err, shardErr); err != nil {
 		return err
@@ -106,7 +106,7 @@ func runReplays(ctx context.Context, cmd *cli.Command, terminal *report.Terminal
 	if runner.Repeat < 1 {
 		return nil, errors.New("--repeat must be 1 or more")
 	}
-	cases, err := selectCases(cmd)
+	cases, err := selectCases(ctx, cmd)
 	if err == nil {
 		runner.Shard, err = report.ParseShard(cmd.String("shard"))
 	}
@@ -140,10 +140,10 @@ func serverFlag() cli.Flag {
 	return &cli.StringFlag{Name: "server", Usage: "start nothing, and use the links of the server at this `URL`"}
 }
 
-func loaderOf(cmd *cli.Command) (loader *replay.Loader, err error) {
+func loaderOf(ctx context.Context, cmd *cli.Command) (loader *replay.Loader, err error) {
 	loader = &replay.Loader{Env: service.Snapshot(), Topology: cmd.String("topology")}
 	if cmd.IsSet("server") {
-		loader.Server, err = topology.Connect(cmd.String("server"), os.Getenv("FAULTPROXY_TOKEN"))
+		loader.Server, err = topology.Connect(ctx, cmd.String("server"), os.Getenv("FAULTPROXY_TOKEN"))
 	}
 	return loader, err
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 )
 
 const servedTopology = `
@@ -161,9 +161,9 @@ func TestInjectStatusTailAndClear(t *testing.T) {
 	assert.Regexp(t, `(?m)^1 +1 +[45]m.*status: 404`, d.run(0, "status"))
 	assert.Len(t, printed[map[string][]json.RawMessage](t, d.run(0, "status --json"))["faults"], 1)
 	assert.Contains(t, d.run(0, "tail cp --no-follow"), "GET /registry/7/peers -> 404")
-	assert.EqualValues(t, 1, printed[[]link.FaultStatus](t, d.run(0, "clear 1 --json"))[0].Hits)
+	assert.EqualValues(t, 1, printed[[]control.FaultStatus](t, d.run(0, "clear 1 --json"))[0].Hits)
 
-	scope := printed[link.ScopeStatus](t, d.run(0, "inject --profile gone --scope mine --for 5m --json"))
+	scope := printed[control.ScopeStatus](t, d.run(0, "inject --profile gone --scope mine --for 5m --json"))
 	assert.WithinDuration(t, time.Now().Add(5*time.Minute), scope.Expires, time.Minute)
 	assert.Equal(t, []int{410, 200}, []int{d.lookUp("faultproxy=mine"), d.lookUp("")})
 	assert.Equal(t, 410, printed[journal.Entry](t, d.run(0, "tail --scope mine --no-follow --json")).Status)

@@ -48,8 +48,8 @@ func sweepCommand() *cli.Command {
 	}
 }
 
-func sweepTarget(cmd *cli.Command) (target *sweep.Target, err error) {
-	loader, err := loaderOf(cmd)
+func sweepTarget(ctx context.Context, cmd *cli.Command) (target *sweep.Target, err error) {
+	loader, err := loaderOf(ctx, cmd)
 	if err != nil {
 		return nil, err
 	}
@@ -68,13 +68,13 @@ func sweepTarget(cmd *cli.Command) (target *sweep.Target, err error) {
 	return target, lint.Conceal(err, loader.Env)
 }
 
-func sweepOptions(cmd *cli.Command, terminal *report.Terminal) (sweep.Options, error) {
+func sweepOptions(ctx context.Context, cmd *cli.Command, terminal *report.Terminal) (sweep.Options, error) {
 	o := sweep.Options{
 		Session: &replay.Session{Supervisor: new(service.Supervisor), Seed: seedOf(cmd)}, Terminal: terminal,
 		Jobs: int(cmd.Uint8("jobs")), Strict: cmd.Bool("strict"), Only: cmd.StringSlice("only"), EmitDir: cmd.String("emit"),
 	}
 	errs := make([]error, 4)
-	o.Target, errs[0] = sweepTarget(cmd)
+	o.Target, errs[0] = sweepTarget(ctx, cmd)
 	o.Deadline, errs[1] = durationOf(cmd, "deadline")
 	if errs[1] == nil && o.Deadline == 0 {
 		errs[1] = errors.New("--deadline must be longer than 0s")
@@ -105,7 +105,7 @@ func sweepOptions(cmd *cli.Command, terminal *report.Terminal) (sweep.Options, e
 }
 
 func planSweep(ctx context.Context, cmd *cli.Command) error {
-	o, err := sweepOptions(cmd, report.NewTerminal(os.Stderr))
+	o, err := sweepOptions(ctx, cmd, report.NewTerminal(os.Stderr))
 	if err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func planSweep(ctx context.Context, cmd *cli.Command) error {
 }
 
 func runSweep(ctx context.Context, cmd *cli.Command, terminal *report.Terminal) (*report.Report, error) {
-	o, err := sweepOptions(cmd, terminal)
+	o, err := sweepOptions(ctx, cmd, terminal)
 	if err != nil {
 		return nil, err
 	}

@@ -11,8 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
@@ -87,19 +88,19 @@ func TestLimitsAreRefusedByName(t *testing.T) {
 	assert.Contains(t, text, "limit of 8 MiB")
 	assert.Contains(t, r.must(400, "POST /v1/scopes", `{"ttl": "169h"}`), "limit of 7 days")
 	// What lies past the limit is not even looked at.
-	assert.Contains(t, r.must(429, "POST /v1/faults", "["+strings.Repeat(`"p",`, link.MaxFaults+1)+`"unknown"]`), "limit of 10000 faults")
+	assert.Contains(t, r.must(429, "POST /v1/faults", "["+strings.Repeat(`"p",`, hub.MaxFaults+1)+`"unknown"]`), "limit of 10000 faults")
 	assert.Empty(t, r.Hub.Faults())
 	cp, err := r.Hub.Link("cp")
 	require.NoError(t, err)
-	var idle link.Config
+	var idle hub.Config
 	require.NoError(t, idle.Upstream.UnmarshalText([]byte(cp.Listen)))
-	for i := range link.MaxLinks - 1 {
+	for i := range hub.MaxLinks - 1 {
 		_, err := r.Hub.Add(fmt.Sprint(i), idle, false)
 		require.NoError(t, err)
 	}
 	assert.Contains(t, r.must(429, "POST /v1/links", `{"name": "x", "stub": {"/": "x"}}`), "limit of 10000 links")
-	for range link.MaxScopes {
-		_, err := r.Hub.OpenScope(link.ScopeSpec{})
+	for range hub.MaxScopes {
+		_, err := r.Hub.OpenScope(control.ScopeSpec{})
 		require.NoError(t, err)
 	}
 	assert.Contains(t, r.must(429, "POST /v1/scopes", `{}`), "limit of 10000 scopes")

@@ -2,20 +2,20 @@ package api
 
 import (
 	"reflect"
-	"slices"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/protocols"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // kindView is what a form needs to know of a kind.
 type kindView struct {
-	Name       string            `json:"name"`
-	Doc        string            `json:"doc"`
-	OnRequests bool              `json:"on_requests"`
-	Counts     bool              `json:"counts"`
-	Protocols  []toxics.Protocol `json:"protocols"`
-	Settings   []settingView     `json:"settings"`
+	Name       string        `json:"name"`
+	Doc        string        `json:"doc"`
+	OnRequests bool          `json:"on_requests"`
+	Counts     bool          `json:"counts"`
+	Protocols  []string      `json:"protocols"`
+	Settings   []settingView `json:"settings"`
 }
 
 type settingView struct {
@@ -41,7 +41,12 @@ func describeKinds() (views []kindView) {
 		fault := toxics.New("", kind.New())
 		view := kindView{
 			Name: kind.Name, Doc: kind.Doc, OnRequests: kind.Level.OnRequests(), Counts: kind.Level != toxics.Listener,
-			Protocols: slices.DeleteFunc(toxics.Protocols(), func(p toxics.Protocol) bool { return fault.Fits(p) != nil }), Settings: []settingView{},
+			Settings: []settingView{},
+		}
+		for _, p := range protocols.All() {
+			if fault.Fits(p.Protocol) == nil {
+				view.Protocols = append(view.Protocols, p.Name)
+			}
 		}
 		for _, f := range conf.Fields(reflect.TypeOf(fault.Effect).Elem()) {
 			form := "text"

@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 )
 
 var buckets = [...]float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 60}
@@ -39,7 +39,7 @@ type outcome struct {
 	end   journal.End
 }
 
-func newStats(hub *link.Hub) *stats {
+func newStats(hub *hub.Hub) *stats {
 	s := &stats{links: map[string]*linkStats{}}
 	hub.Journal().Watch(s.count)
 	return s
@@ -115,7 +115,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			active[f.Fault.Link]++
 		}
 	}
-	links, _ := c.Hub.Links()
+	links := c.Hub.Links()
 	for _, l := range links {
 		counts, within := c.stats.snapshot(l.Name), map[float64]uint64{}
 		for o, n := range counts.outcomes {

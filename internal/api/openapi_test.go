@@ -14,8 +14,8 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/apiclient"
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -109,7 +109,7 @@ func TestOpenAPIHasExactlyTheRoutes(t *testing.T) {
 
 func TestOpenAPIDescribesTheRealReplies(t *testing.T) {
 	r := newV1Rig(t, Options{
-		Hub:      link.NewHub(1, journal.New(1)),
+		Hub:      hub.New(1, journal.New(1)),
 		Profiles: map[string][]toxics.Fault{"twice": {toxics.New("cp", &toxics.Duplicate{})}},
 		Topology: func() apiclient.Topology {
 			return apiclient.Topology{Services: []apiclient.Service{{Name: "app"}}, Uses: map[string][]string{"app": {"cp"}}, Values: map[string]*conf.Node{}}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/browsertest"
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -19,24 +19,24 @@ import (
 func BenchmarkPage(b *testing.B) {
 	for _, size := range []int{100, 1000} {
 		b.Run(fmt.Sprint(size, "links"), func(b *testing.B) {
-			hub := link.NewHub(1, journal.New(journal.DefaultSize))
-			b.Cleanup(hub.Close)
-			server := httptest.NewServer(New(Options{Hub: hub, Host: "127.0.0.1", Log: slog.New(slog.DiscardHandler)}))
+			links := hub.New(1, journal.New(journal.DefaultSize))
+			b.Cleanup(links.Close)
+			server := httptest.NewServer(New(Options{Hub: links, Host: "127.0.0.1", Log: slog.New(slog.DiscardHandler)}))
 			b.Cleanup(server.Close)
 			faults := make([]toxics.Fault, size)
 			for i := range faults {
-				var config link.Config
+				var config hub.Config
 				node, err := conf.Parse("", fmt.Appendf(nil, "[{stub: {/: ok}}, {link: l%d, status: 503}]", i))
 				require.NoError(b, err)
 				require.NoError(b, conf.Decoder{}.Decode(node.Items[0], &config))
 				require.NoError(b, conf.Decoder{}.Decode(node.Items[1], &faults[i]))
-				_, err = hub.Open(faults[i].Link, config)
+				_, err = links.Open(faults[i].Link, config)
 				require.NoError(b, err)
 			}
 			page := browsertest.Open(b, server.URL)
 			for b.Loop() {
 				b.StopTimer()
-				_, err := hub.Inject("", faults)
+				_, err := links.Inject("", faults)
 				require.NoError(b, err)
 				page.Await("#summary", `00 faults`)
 				b.StartTimer()

@@ -18,7 +18,8 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/browsertest"
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -64,7 +65,7 @@ func TestPageSwitchesAProfileOnAndClearsIt(t *testing.T) {
 func TestPageKeepsMarkupAsText(t *testing.T) {
 	const markup = `<img/src=x><script>document.title='ran'</script>`
 	r := newV1Rig(t, withProfile(t, markup))
-	odd := v1Decode[link.Status](t, r.must(201, "POST /v1/links", `{"name": "`+markup+`", "stub": {"/**": "ok"}}`))
+	odd := v1Decode[hub.Status](t, r.must(201, "POST /v1/links", `{"name": "`+markup+`", "stub": {"/**": "ok"}}`))
 	r.must(201, "POST /v1/faults", `{"link": "`+markup+`", "body": "`+markup+`"}`)
 	r.send(odd.URL, "GET /?"+markup, "") // a query goes on the wire as it is written
 	page := openPage(t, r.url)
@@ -108,8 +109,7 @@ func TestPageInjectsEveryKind(t *testing.T) {
 	for _, scheme := range []string{"h2c", "postgres", "redis"} {
 		r.must(201, "POST /v1/links", fmt.Sprintf(`{"name": %q, "upstream": %q, "tls": %t}`, scheme, strings.Replace(r.cp, "http", scheme, 1), scheme == "h2c"))
 	}
-	links, err := r.Hub.Links()
-	require.NoError(t, err)
+	links := r.Hub.Links()
 	page := openPage(t, r.url)
 	inject := func(want string) {
 		t.Helper()
@@ -121,7 +121,7 @@ func TestPageInjectsEveryKind(t *testing.T) {
 		r.must(200, "DELETE /v1/faults", "")
 	}
 	for _, kind := range toxics.Kinds {
-		fits := links[slices.IndexFunc(links, func(l link.Status) bool { return l.Protocol.Takes(kind.Level) })]
+		fits := links[slices.IndexFunc(links, func(l hub.Status) bool { return l.Protocol().Takes(kind.Level) })]
 		page.Fill("#link", fits.Name)
 		page.Fill("#kind", kind.Name)
 		// Each form comes filled in with its kind's example.
@@ -209,7 +209,7 @@ func TestPageSaysWhenTheServerIsGone(t *testing.T) {
 func TestPageShowsNoCountdownWhileAScopeIsRenewed(t *testing.T) {
 	r := newV1Rig(t, Options{})
 	page := openPage(t, r.url)
-	_, err := r.client.OpenScope(link.ScopeSpec{Faults: []toxics.Fault{toxics.New("cp", &toxics.Reset{})}})
+	_, err := r.client.OpenScope(t.Context(), control.ScopeSpec{Faults: []toxics.Fault{toxics.New("cp", &toxics.Reset{})}})
 	require.NoError(t, err)
 	page.Await("#faults small", "hits")
 	assert.NotRegexp(t, "[56]s left", page.Text("#faults"))

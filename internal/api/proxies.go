@@ -10,7 +10,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/hub"
+	"github.com/faultproxy/faultproxy/internal/relay"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -18,7 +20,7 @@ import (
 // store; all that is kept here is the names and spellings of toxics.
 type proxies struct {
 	sync.Mutex
-	hub    *link.Hub
+	hub    *hub.Hub
 	host   string
 	toxics map[string][]*toxic // by link
 }
@@ -39,27 +41,26 @@ type proxySpec struct {
 	Toxics   []toxicSpec `json:"toxics"`
 }
 
-func (p *proxies) anyPort() link.Address {
-	return link.Address(net.JoinHostPort(cmp.Or(p.host, "127.0.0.1"), "0"))
+func (p *proxies) anyPort() relay.Address {
+	return relay.Address(net.JoinHostPort(cmp.Or(p.host, "127.0.0.1"), "0"))
 }
 
-func (p *proxies) show(l link.Status, err error) (proxy, error) {
+func (p *proxies) show(l hub.Status, err error) (proxy, error) {
 	return proxy{l.Name, l.Listen, l.Upstream, l.Enabled, p.toxicsOf(l.Name)}, err
 }
 
 func (p *proxies) list(toxiproxyCall) (map[string]proxy, error) {
-	links, err := p.hub.Links()
 	all := map[string]proxy{}
-	for _, l := range links {
+	for _, l := range p.hub.Links() {
 		all[l.Name], _ = p.show(l, nil)
 	}
-	return all, err
+	return all, nil
 }
 
 // wanted is a proxySpec that has been checked.
 type wanted struct {
 	name    string
-	config  link.Config
+	config  hub.Config
 	enabled bool
 	toxics  []*toxic
 }
@@ -85,7 +86,7 @@ func (p *proxies) check(spec proxySpec, where string) (w wanted, err error) {
 	return w, nil
 }
 
-func (p *proxies) address(config *link.Config, listen, upstream string) error {
+func (p *proxies) address(config *hub.Config, listen, upstream string) error {
 	if strings.HasSuffix(listen, ":") {
 		listen += "0" // as net.Listen reads it
 	}
@@ -109,7 +110,7 @@ func (p *proxies) create(c toxiproxyCall) (proxy, error) {
 	if err == nil {
 		err = p.add(w)
 	}
-	if errors.Is(err, link.ErrExists) {
+	if errors.Is(err, hub.ErrExists) {
 		return proxy{}, errProxyExists
 	} else if err != nil {
 		return proxy{}, err
@@ -136,7 +137,7 @@ func (p *proxies) rebuild(w wanted) error {
 	for _, t := range p.toxics[w.name] {
 		gone = append(gone, t.id)
 	}
-	return p.install(w.name, nil, w.toxics, func(faults []toxics.Fault) ([]link.FaultStatus, error) {
+	return p.install(w.name, nil, w.toxics, func(faults []toxics.Fault) ([]control.FaultStatus, error) {
 		return p.hub.Rebuild(w.name, w.config, w.enabled, gone, faults)
 	})
 }
@@ -179,7 +180,7 @@ func (p *proxies) removeLocked(name string) error {
 func (p *proxies) reset() error {
 	_, err := p.hub.ClearAll("")
 	clear(p.toxics)
-	links, _ := p.hub.Links()
+	links := p.hub.Links()
 	for _, l := range links {
 		_, enableErr := p.hub.Configure(l.Name, l.Config, true)
 		err = cmp.Or(err, enableErr)
@@ -219,7 +220,7 @@ func (p *proxies) ensure(w wanted) (undo func(), err error) {
 		return func() { _ = p.removeLocked(w.name) }, p.add(w)
 	}
 	oldToxics := slices.Clone(p.live(w.name))
-	sameListen := w.config.Listen == old.Config.Listen || link.SameAddress(string(w.config.Listen), old.Listen)
+	sameListen := w.config.Listen == old.Config.Listen || relay.SameAddress(string(w.config.Listen), old.Listen)
 	if sameListen && w.config.Upstream.Equal(old.Config.Upstream) {
 		added := slices.DeleteFunc(w.toxics, func(t *toxic) bool { return named(oldToxics, t.Name) != nil })
 		return func() { p.drop(w.name, added) }, p.place(w.name, added...)
@@ -227,6 +228,6 @@ func (p *proxies) ensure(w wanted) (undo func(), err error) {
 	if err := p.rebuild(w); err != nil {
 		return func() {}, err
 	}
-	old.Config.Listen = link.Address(old.Listen)
+	old.Config.Listen = relay.Address(old.Listen)
 	return func() { _ = p.rebuild(wanted{w.name, old.Config, old.Enabled, oldToxics}) }, nil
 }

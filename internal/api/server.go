@@ -18,7 +18,7 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/apiclient"
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
@@ -32,7 +32,7 @@ const (
 
 // Options configure a Server.
 type Options struct {
-	Hub      *link.Hub
+	Hub      *hub.Hub
 	Profiles map[string][]toxics.Fault
 	Topology func() apiclient.Topology // nil unless the hub belongs to one
 
@@ -165,8 +165,8 @@ func asRefusal(err error) *apiclient.Error {
 	}
 	status := http.StatusInternalServerError
 	for reason, code := range map[error]int{
-		link.ErrInvalid: http.StatusBadRequest, link.ErrNotFound: http.StatusNotFound,
-		link.ErrExists: http.StatusConflict, link.ErrLimit: http.StatusTooManyRequests,
+		hub.ErrInvalid: http.StatusBadRequest, hub.ErrNotFound: http.StatusNotFound,
+		hub.ErrExists: http.StatusConflict, hub.ErrLimit: http.StatusTooManyRequests,
 	} {
 		if errors.Is(err, reason) {
 			status = code

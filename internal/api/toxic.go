@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -140,15 +141,15 @@ func (p *proxies) toxicsOf(link string) []toxic {
 
 // place injects all of the toxics or none.
 func (p *proxies) place(proxy string, added ...*toxic) error {
-	return p.install(proxy, p.toxics[proxy], added, func(faults []toxics.Fault) ([]link.FaultStatus, error) {
+	return p.install(proxy, p.toxics[proxy], added, func(faults []toxics.Fault) ([]control.FaultStatus, error) {
 		return p.hub.Inject("", faults)
 	})
 }
 
 // install makes kept and added a proxy's toxics, if inject takes the faults of added.
-func (p *proxies) install(proxy string, kept, added []*toxic, inject func([]toxics.Fault) ([]link.FaultStatus, error)) error {
-	if len(kept)+len(added) > link.MaxFaults { // the hub does not count a noop
-		return refuse(http.StatusTooManyRequests, "the limit of %d toxics on a proxy is reached", link.MaxFaults)
+func (p *proxies) install(proxy string, kept, added []*toxic, inject func([]toxics.Fault) ([]control.FaultStatus, error)) error {
+	if len(kept)+len(added) > hub.MaxFaults { // the hub does not count a noop
+		return refuse(http.StatusTooManyRequests, "the limit of %d toxics on a proxy is reached", hub.MaxFaults)
 	}
 	acting := slices.DeleteFunc(slices.Clone(added), func(t *toxic) bool { return t.fault == nil })
 	faults := make([]toxics.Fault, len(acting))

@@ -20,8 +20,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 )
 
 // toxiTimeout bounds each wait. Toxics that must not run their course are set to toxiHour.
@@ -37,8 +37,8 @@ type toxiAPI struct {
 	url string
 }
 
-func toxiServe(t *testing.T, o Options) (toxiAPI, *link.Hub) {
-	o.Hub, o.Log = link.NewHub(1, journal.New(journal.DefaultSize)), slog.New(slog.DiscardHandler)
+func toxiServe(t *testing.T, o Options) (toxiAPI, *hub.Hub) {
+	o.Hub, o.Log = hub.New(1, journal.New(journal.DefaultSize)), slog.New(slog.DiscardHandler)
 	server := httptest.NewServer(New(o))
 	t.Cleanup(o.Hub.Close)
 	t.Cleanup(server.Close)
@@ -140,7 +140,7 @@ func toxiListen(t *testing.T) *net.TCPListener {
 // toxiRig is a server with one proxy, "p", whose client and upstream the test plays.
 type toxiRig struct {
 	toxiAPI
-	hub      *link.Hub
+	hub      *hub.Hub
 	listen   string
 	upstream *net.TCPListener
 }
@@ -159,7 +159,7 @@ func (r *toxiRig) spec(name, more string) string {
 	return fmt.Sprintf(`{"name":%q,"upstream":"%s"%s}`, name, r.upstream.Addr(), more)
 }
 
-func (r *toxiRig) status() link.Status {
+func (r *toxiRig) status() hub.Status {
 	status, _ := r.hub.Link("p")
 	return status
 }

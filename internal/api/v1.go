@@ -13,7 +13,8 @@ import (
 	"github.com/faultproxy/faultproxy/internal/apiclient"
 	"github.com/faultproxy/faultproxy/internal/certs"
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -34,17 +35,17 @@ func (s *Server) routeV1() {
 	s.handle(get, "/v1/links/{name}", ok, reply(func(r *http.Request) (linkView, error) { return s.viewLink(hub.Link(param(r, "name"))) }))
 	s.handle(del, "/v1/links/{name}", http.StatusNoContent, func(r *http.Request) ([]byte, error) { return nil, s.removeLink(param(r, "name")) })
 
-	s.handle(get, "/v1/faults", ok, reply(func(*http.Request) ([]link.FaultStatus, error) { return hub.Faults(), nil }))
+	s.handle(get, "/v1/faults", ok, reply(func(*http.Request) ([]control.FaultStatus, error) { return hub.Faults(), nil }))
 	s.handle(post, "/v1/faults", created, reply(s.inject))
-	s.handle(del, "/v1/faults", ok, reply(func(r *http.Request) ([]link.FaultStatus, error) { return hub.ClearAll(r.URL.Query().Get("link")) }))
-	s.handle(get, "/v1/faults/{id}", ok, reply(func(r *http.Request) (link.FaultStatus, error) { return hub.Fault(param(r, "id")) }))
-	s.handle(del, "/v1/faults/{id}", ok, reply(func(r *http.Request) (link.FaultStatus, error) { return hub.Clear(param(r, "id")) }))
+	s.handle(del, "/v1/faults", ok, reply(func(r *http.Request) ([]control.FaultStatus, error) { return hub.ClearAll(r.URL.Query().Get("link")) }))
+	s.handle(get, "/v1/faults/{id}", ok, reply(func(r *http.Request) (control.FaultStatus, error) { return hub.Fault(param(r, "id")) }))
+	s.handle(del, "/v1/faults/{id}", ok, reply(func(r *http.Request) (control.FaultStatus, error) { return hub.Clear(param(r, "id")) }))
 
-	s.handle(get, "/v1/scopes", ok, reply(func(*http.Request) ([]link.ScopeStatus, error) { return hub.Scopes(), nil }))
+	s.handle(get, "/v1/scopes", ok, reply(func(*http.Request) ([]control.ScopeStatus, error) { return hub.Scopes(), nil }))
 	s.handle(post, "/v1/scopes", created, reply(s.openScope))
-	s.handle(get, "/v1/scopes/{scope}", ok, reply(func(r *http.Request) (link.ScopeStatus, error) { return hub.Scope(param(r, "scope"), false) }))
-	s.handle(del, "/v1/scopes/{scope}", ok, reply(func(r *http.Request) (link.ScopeStatus, error) { return hub.CloseScope(param(r, "scope")) }))
-	s.handle(post, "/v1/scopes/{scope}/renew", ok, reply(func(r *http.Request) (link.ScopeStatus, error) { return hub.Scope(param(r, "scope"), true) }))
+	s.handle(get, "/v1/scopes/{scope}", ok, reply(func(r *http.Request) (control.ScopeStatus, error) { return hub.Scope(param(r, "scope"), false) }))
+	s.handle(del, "/v1/scopes/{scope}", ok, reply(func(r *http.Request) (control.ScopeStatus, error) { return hub.CloseScope(param(r, "scope")) }))
+	s.handle(post, "/v1/scopes/{scope}/renew", ok, reply(func(r *http.Request) (control.ScopeStatus, error) { return hub.Scope(param(r, "scope"), true) }))
 	s.handle(post, "/v1/scopes/{scope}/faults", created, reply(s.inject))
 
 	s.handle(get, "/v1/kinds", ok, reply(func(*http.Request) ([]kindView, error) { return describeKinds(), nil }))
@@ -67,21 +68,21 @@ func isRenewal(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/re
 
 // linkView is a link with its running totals, from which a viewer works out rates.
 type linkView struct {
-	link.Status
+	hub.Status
 	totals
 }
 
-func (s *Server) viewLink(status link.Status, err error) (linkView, error) {
+func (s *Server) viewLink(status hub.Status, err error) (linkView, error) {
 	return linkView{status, s.stats.totals(status.Name)}, err
 }
 
 func (s *Server) listLinks(*http.Request) ([]linkView, error) {
-	links, err := s.Hub.Links()
+	links := s.Hub.Links()
 	views := make([]linkView, len(links))
 	for i, status := range links {
 		views[i], _ = s.viewLink(status, nil)
 	}
-	return views, err
+	return views, nil
 }
 
 func readNode(r *http.Request) (*conf.Node, error) {
@@ -111,7 +112,7 @@ func (s *Server) createLink(r *http.Request) (linkView, error) {
 	}
 	var spec struct {
 		Name string `key:"name,required"`
-		link.Config
+		hub.Config
 	}
 	if err := (conf.Decoder{}).Decode(node, &spec); err != nil {
 		return linkView{}, invalid(err)
@@ -137,7 +138,7 @@ func (s *Server) removeLink(name string) error {
 // faults reads a fault, a profile's name, or a list of either.
 func (s *Server) faults(n *conf.Node) (faults []toxics.Fault, err error) {
 	for _, item := range n.Each() {
-		if len(faults) > link.MaxFaults {
+		if len(faults) > hub.MaxFaults {
 			break // enough for the hub to refuse; a list of profiles could otherwise fill memory
 		}
 		if item.Kind == conf.Scalar {
@@ -157,7 +158,7 @@ func (s *Server) faults(n *conf.Node) (faults []toxics.Fault, err error) {
 	return faults, nil
 }
 
-func (s *Server) inject(r *http.Request) ([]link.FaultStatus, error) {
+func (s *Server) inject(r *http.Request) ([]control.FaultStatus, error) {
 	node, err := readNode(r)
 	if err != nil {
 		return nil, err
@@ -169,12 +170,12 @@ func (s *Server) inject(r *http.Request) ([]link.FaultStatus, error) {
 	return s.Hub.Inject(param(r, "scope"), faults)
 }
 
-func (s *Server) openScope(r *http.Request) (none link.ScopeStatus, err error) {
+func (s *Server) openScope(r *http.Request) (none control.ScopeStatus, err error) {
 	node, err := readNode(r)
 	if err != nil {
 		return none, err
 	}
-	spec := link.ScopeSpec{TTL: defaultTTL}
+	spec := control.ScopeSpec{TTL: defaultTTL}
 	_, settings := node.Split("faults")
 	if node.Kind != conf.Map {
 		settings = node

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/faultproxy/faultproxy/internal/apiclient"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 )
 
 const v1Patience = 15 * time.Second
@@ -35,7 +35,7 @@ func newV1Rig(t *testing.T, o Options) *v1Rig {
 	logFile, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = logFile.Close() })
-	o.Hub = cmp.Or(o.Hub, link.NewHub(1, journal.New(journal.DefaultSize)))
+	o.Hub = cmp.Or(o.Hub, hub.New(1, journal.New(journal.DefaultSize)))
 	o.Host, o.Log = "127.0.0.1", slog.New(slog.NewTextHandler(logFile, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	r := &v1Rig{Server: New(o), t: t, logFile: logFile.Name()}
 	server := httptest.NewServer(r.Server)
@@ -45,7 +45,7 @@ func newV1Rig(t *testing.T, o Options) *v1Rig {
 	r.client, err = apiclient.New(r.url, o.Token)
 	require.NoError(t, err)
 	t.Cleanup(r.client.Close)
-	r.cp = v1Decode[link.Status](t, r.must(201, "POST /v1/links", `{"name": "cp", "stub": {"/**": "ok"}}`)).URL
+	r.cp = v1Decode[hub.Status](t, r.must(201, "POST /v1/links", `{"name": "cp", "stub": {"/**": "ok"}}`)).URL
 	return r
 }
 

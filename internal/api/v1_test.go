@@ -11,8 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -20,7 +21,7 @@ func TestV1FaultsCountHitsUntilCleared(t *testing.T) {
 	r := newV1Rig(t, Options{})
 	r.must(201, "POST /v1/faults", `[{"link": "cp", "match": "/a", "status": 404}, {"link": "cp", "match": "/b", "status": 503}]`)
 	assert.Equal(t, []int{404, 404, 503, 200}, []int{r.cross("/a"), r.cross("/a"), r.cross("/b"), r.cross("/c")})
-	assert.EqualValues(t, 2, v1Decode[link.FaultStatus](t, r.must(200, "DELETE /v1/faults/1", "")).Hits)
+	assert.EqualValues(t, 2, v1Decode[control.FaultStatus](t, r.must(200, "DELETE /v1/faults/1", "")).Hits)
 	assert.Equal(t, []int{200, 503}, []int{r.cross("/a"), r.cross("/b")})
 	assert.Equal(t, []string{"/c", "/a", "/b"}, r.targets("after=3"))
 	assert.Equal(t, []string{"/b"}, r.targets("limit=1&link=cp"))
@@ -60,7 +61,7 @@ func TestV1RefusalsNameTheCauseAndChangeNothing(t *testing.T) {
 func TestScopeLastsWhileRenewedAndThenExpires(t *testing.T) {
 	t.Parallel()
 	r := newV1Rig(t, Options{})
-	first := v1Decode[link.ScopeStatus](t, r.must(201, "POST /v1/scopes", `{"name": "s", "ttl": "1500ms", "faults": {"link": "cp", "status": 503}}`))
+	first := v1Decode[control.ScopeStatus](t, r.must(201, "POST /v1/scopes", `{"name": "s", "ttl": "1500ms", "faults": {"link": "cp", "status": 503}}`))
 	for ticks := time.Tick(50 * time.Millisecond); time.Since(first.Expires) < 200*time.Millisecond; <-ticks {
 		r.must(200, "POST /v1/scopes/s/renew", "")
 	}
@@ -144,5 +145,5 @@ func TestWhatACallMayMakeTheServerKeepIsBounded(t *testing.T) {
 	}
 	large := toxics.New("cp", &toxics.Body{Text: toxics.Payload(strings.Repeat("x", 1<<20))})
 	_, err := r.Hub.Inject("", slices.Repeat([]toxics.Fault{large}, 300))
-	assert.ErrorIs(t, err, link.ErrLimit)
+	assert.ErrorIs(t, err, hub.ErrLimit)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
@@ -52,13 +52,13 @@ func TestKindsSayWhatAFormNeeds(t *testing.T) {
 	}
 	assert.Equal(t, toxics.KindNames(), names)
 	assert.Equal(t, []bool{true, true, false, false}, []bool{kinds["status"].OnRequests, kinds["status"].Counts, kinds["latency"].OnRequests, kinds["down"].Counts})
-	assert.Contains(t, kinds["latency"].Protocols, toxics.Protocol("tcp"))
-	assert.NotContains(t, kinds["status"].Protocols, toxics.Protocol("tcp"))
+	assert.Contains(t, kinds["latency"].Protocols, "tcp")
+	assert.NotContains(t, kinds["status"].Protocols, "tcp")
 }
 
 func TestTheServedCAVouchesForALink(t *testing.T) {
 	r := newV1Rig(t, Options{})
-	secure := v1Decode[link.Status](t, r.must(201, "POST /v1/links", `{"name": "s", "stub": {"/": "x"}, "tls": true}`))
+	secure := v1Decode[hub.Status](t, r.must(201, "POST /v1/links", `{"name": "s", "stub": {"/": "x"}, "tls": true}`))
 	roots := x509.NewCertPool()
 	require.True(t, roots.AppendCertsFromPEM([]byte(r.must(200, "GET /v1/ca.pem", ""))))
 	c, err := (&tls.Dialer{Config: &tls.Config{RootCAs: roots}}).DialContext(t.Context(), "tcp", secure.Listen)
@@ -88,7 +88,7 @@ func (v stalledViewer) Write(p []byte) (int, error) {
 
 func TestAStalledViewerHoldsUpNoLink(t *testing.T) {
 	const kept = 20
-	r := newV1Rig(t, Options{Hub: link.NewHub(1, journal.New(kept))})
+	r := newV1Rig(t, Options{Hub: hub.New(1, journal.New(kept))})
 	events, pipe := io.Pipe()
 	stalled := make(chan struct{})
 	var streaming sync.WaitGroup

@@ -18,15 +18,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/relay"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // DefaultServer is where `faultproxy serve` listens unless told otherwise.
 const DefaultServer = "http://127.0.0.1:8474"
 
-// Client is a server's links. It implements link.Network.
+// Client is a server's links. It implements control.Network.
 type Client struct {
 	base  *url.URL
 	token string
@@ -97,8 +98,8 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (io
 	return nil, refusal
 }
 
-func call[T any](c *Client, method, path string, body []byte) (result T, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Second)
+func call[T any](ctx context.Context, c *Client, method, path string, body []byte) (result T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
 	reply, err := c.send(ctx, method, path, body)
 	if err != nil {
@@ -111,35 +112,35 @@ func call[T any](c *Client, method, path string, body []byte) (result T, err err
 	return result, nil
 }
 
-// Links implements link.Network. A link that listens on every interface gets the server's host in its URL.
-func (c *Client) Links() ([]link.Status, error) {
-	links, err := call[[]link.Status](c, http.MethodGet, "/v1/links", nil)
+// Links implements control.Network. A link that listens on every interface gets the server's host in its URL.
+func (c *Client) Links(ctx context.Context) ([]control.Link, error) {
+	links, err := call[[]control.Link](ctx, c, http.MethodGet, "/v1/links", nil)
 	for i, l := range links {
 		if host, port, _ := net.SplitHostPort(l.Listen); net.ParseIP(host).IsUnspecified() {
 			links[i].Listen = net.JoinHostPort(c.base.Hostname(), port)
-			links[i].URL = strings.Replace(l.URL, link.Dialable(l.Listen), links[i].Listen, 1)
+			links[i].URL = strings.Replace(l.URL, relay.Dialable(l.Listen), links[i].Listen, 1)
 		}
 	}
 	return links, err
 }
 
 // Faults lists the faults in place.
-func (c *Client) Faults() ([]link.FaultStatus, error) {
-	return call[[]link.FaultStatus](c, http.MethodGet, "/v1/faults", nil)
+func (c *Client) Faults(ctx context.Context) ([]control.FaultStatus, error) {
+	return call[[]control.FaultStatus](ctx, c, http.MethodGet, "/v1/faults", nil)
 }
 
 // Profiles lists the server's profiles, with credentials masked.
-func (c *Client) Profiles() (map[string][]toxics.Fault, error) {
-	return call[map[string][]toxics.Fault](c, http.MethodGet, "/v1/profiles", nil)
+func (c *Client) Profiles(ctx context.Context) (map[string][]toxics.Fault, error) {
+	return call[map[string][]toxics.Fault](ctx, c, http.MethodGet, "/v1/profiles", nil)
 }
 
 // Topology describes what the server has booted.
-func (c *Client) Topology() (Topology, error) {
-	return call[Topology](c, http.MethodGet, "/v1/topology", nil)
+func (c *Client) Topology(ctx context.Context) (Topology, error) {
+	return call[Topology](ctx, c, http.MethodGet, "/v1/topology", nil)
 }
 
-// Inject implements link.Network.
-func (c *Client) Inject(scope string, faults []toxics.Fault) ([]link.FaultStatus, error) {
+// Inject implements control.Network.
+func (c *Client) Inject(ctx context.Context, scope string, faults []toxics.Fault) ([]control.FaultStatus, error) {
 	body, err := json.Marshal(faults)
 	if err != nil {
 		return nil, err
@@ -148,17 +149,17 @@ func (c *Client) Inject(scope string, faults []toxics.Fault) ([]link.FaultStatus
 	if scope != "" {
 		path = scopePath(scope) + "/faults"
 	}
-	return call[[]link.FaultStatus](c, http.MethodPost, path, body)
+	return call[[]control.FaultStatus](ctx, c, http.MethodPost, path, body)
 }
 
-// Clear implements link.Network.
-func (c *Client) Clear(id string) (link.FaultStatus, error) {
-	return call[link.FaultStatus](c, http.MethodDelete, "/v1/faults/"+url.PathEscape(id), nil)
+// Clear implements control.Network.
+func (c *Client) Clear(ctx context.Context, id string) (control.FaultStatus, error) {
+	return call[control.FaultStatus](ctx, c, http.MethodDelete, "/v1/faults/"+url.PathEscape(id), nil)
 }
 
 // ClearAll ends the faults of one link; or, given no name, every fault and scope.
-func (c *Client) ClearAll(name string) ([]link.FaultStatus, error) {
-	return call[[]link.FaultStatus](c, http.MethodDelete, "/v1/faults?link="+url.QueryEscape(name), nil)
+func (c *Client) ClearAll(ctx context.Context, name string) ([]control.FaultStatus, error) {
+	return call[[]control.FaultStatus](ctx, c, http.MethodDelete, "/v1/faults?link="+url.QueryEscape(name), nil)
 }
 
 func encodeQuery(q journal.Query) url.Values {
@@ -172,9 +173,21 @@ func encodeQuery(q journal.Query) url.Values {
 	}
 }
 
-// Read implements link.Network.
-func (c *Client) Read(q journal.Query) (journal.Page, error) {
-	return call[journal.Page](c, http.MethodGet, "/v1/journal?"+encodeQuery(q).Encode(), nil)
+// Journal asks the server's own journal.
+func (c *Client) Journal(ctx context.Context, q journal.Query) (journal.Page, error) {
+	return call[journal.Page](ctx, c, http.MethodGet, "/v1/journal?"+encodeQuery(q).Encode(), nil)
+}
+
+// Now implements control.Network.
+func (c *Client) Now(ctx context.Context) (control.Cursor, error) {
+	page, err := c.Journal(ctx, journal.Query{Limit: 1})
+	return control.CursorAt(page.Mark), err
+}
+
+// Read implements control.Network.
+func (c *Client) Read(ctx context.Context, q control.Query) (control.Page, error) {
+	page, err := c.Journal(ctx, q.OfOneJournal())
+	return control.PageOf(page), err
 }
 
 // Follow hands over each page of new entries, until ctx ends or the server goes.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/control"
 )
 
 // lease is how long a scope outlives a client that has died.
@@ -16,13 +16,13 @@ const lease = 6 * time.Second
 
 func scopePath(name string) string { return "/v1/scopes/" + url.PathEscape(name) }
 
-// OpenScope implements link.Network. A scope with no TTL of its own is renewed until CloseScope.
-func (c *Client) OpenScope(spec link.ScopeSpec) (link.ScopeStatus, error) {
-	return c.OpenScopeWith(spec, nil)
+// OpenScope implements control.Network. A scope with no TTL of its own is renewed until CloseScope.
+func (c *Client) OpenScope(ctx context.Context, spec control.ScopeSpec) (control.ScopeStatus, error) {
+	return c.OpenScopeWith(ctx, spec, nil)
 }
 
 // OpenScopeWith is OpenScope with some of the server's profiles ahead of the faults.
-func (c *Client) OpenScopeWith(spec link.ScopeSpec, profiles []string) (link.ScopeStatus, error) {
+func (c *Client) OpenScopeWith(ctx context.Context, spec control.ScopeSpec, profiles []string) (control.ScopeStatus, error) {
 	kept := spec.TTL == 0
 	if kept {
 		spec.TTL = lease
@@ -33,15 +33,15 @@ func (c *Client) OpenScopeWith(spec link.ScopeSpec, profiles []string) (link.Sco
 		list.Items = append(list.Items, body.Get("faults").Each()...)
 		body = body.With("faults", list)
 	}
-	scope, err := call[link.ScopeStatus](c, http.MethodPost, "/v1/scopes", []byte(body.JSON()))
+	scope, err := call[control.ScopeStatus](ctx, c, http.MethodPost, "/v1/scopes", []byte(body.JSON()))
 	if err == nil && kept {
-		c.keep(scope.Name)
+		c.keep(ctx, scope.Name)
 	}
 	return scope, err
 }
 
-func (c *Client) keep(name string) {
-	ctx, cancel := context.WithCancel(context.Background())
+func (c *Client) keep(ctx context.Context, name string) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		for ticks := time.Tick(lease / 4); ; {
@@ -62,17 +62,17 @@ func (c *Client) keep(name string) {
 }
 
 // Scope returns one scope's status.
-func (c *Client) Scope(name string) (link.ScopeStatus, error) {
-	return call[link.ScopeStatus](c, http.MethodGet, scopePath(name), nil)
+func (c *Client) Scope(ctx context.Context, name string) (control.ScopeStatus, error) {
+	return call[control.ScopeStatus](ctx, c, http.MethodGet, scopePath(name), nil)
 }
 
 // Scopes lists the scopes.
-func (c *Client) Scopes() ([]link.ScopeStatus, error) {
-	return call[[]link.ScopeStatus](c, http.MethodGet, "/v1/scopes", nil)
+func (c *Client) Scopes(ctx context.Context) ([]control.ScopeStatus, error) {
+	return call[[]control.ScopeStatus](ctx, c, http.MethodGet, "/v1/scopes", nil)
 }
 
-// CloseScope implements link.Network.
-func (c *Client) CloseScope(name string) (link.ScopeStatus, error) {
+// CloseScope implements control.Network.
+func (c *Client) CloseScope(ctx context.Context, name string) (control.ScopeStatus, error) {
 	c.mu.Lock()
 	stop := c.renewals[name]
 	delete(c.renewals, name)
@@ -80,5 +80,5 @@ func (c *Client) CloseScope(name string) (link.ScopeStatus, error) {
 	if stop != nil {
 		stop()
 	}
-	return call[link.ScopeStatus](c, http.MethodDelete, scopePath(name), nil)
+	return call[control.ScopeStatus](ctx, c, http.MethodDelete, scopePath(name), nil)
 }

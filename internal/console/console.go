@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/apiclient"
+	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -45,7 +45,7 @@ func table(rows [][]string) string {
 	return out.String()
 }
 
-func timeLeft(f link.FaultStatus) string {
+func timeLeft(f control.FaultStatus) string {
 	switch {
 	case f.Expired:
 		return "expired"
@@ -56,20 +56,20 @@ func timeLeft(f link.FaultStatus) string {
 }
 
 // Status prints the links, the faults and the scopes.
-func (c *Console) Status() error {
+func (c *Console) Status(ctx context.Context) error {
 	var status struct {
-		Links  []link.Status      `json:"links"`
-		Faults []link.FaultStatus `json:"faults"`
-		Scopes []link.ScopeStatus `json:"scopes"`
+		Links  []control.Link        `json:"links"`
+		Faults []control.FaultStatus `json:"faults"`
+		Scopes []control.ScopeStatus `json:"scopes"`
 	}
 	var err error
-	if status.Links, err = c.Server.Links(); err != nil {
+	if status.Links, err = c.Server.Links(ctx); err != nil {
 		return err
 	}
-	if status.Faults, err = c.Server.Faults(); err != nil {
+	if status.Faults, err = c.Server.Faults(ctx); err != nil {
 		return err
 	}
-	if status.Scopes, err = c.Server.Scopes(); err != nil {
+	if status.Scopes, err = c.Server.Scopes(ctx); err != nil {
 		return err
 	}
 	links := [][]string{{"LINK", "ADDRESS", "UPSTREAM", "OPEN", "STATE"}}
@@ -93,33 +93,33 @@ func (c *Console) Status() error {
 }
 
 // Clear ends faults by id or by link, or a scope's; given nothing, it ends them all.
-func (c *Console) Clear(targets []string, scope string) error {
-	links, err := c.Server.Links()
+func (c *Console) Clear(ctx context.Context, targets []string, scope string) error {
+	links, err := c.Server.Links(ctx)
 	if err != nil {
 		return err
 	}
-	cleared := []link.FaultStatus{}
+	cleared := []control.FaultStatus{}
 	defer func() {
 		if err == nil || len(cleared) > 0 {
 			show(c, cleared, describeCleared(cleared))
 		}
 	}()
 	if scope != "" {
-		var closed link.ScopeStatus
-		closed, err = c.Server.CloseScope(scope)
+		var closed control.ScopeStatus
+		closed, err = c.Server.CloseScope(ctx, scope)
 		cleared = append(cleared, closed.Faults...)
 	} else if len(targets) == 0 {
-		cleared, err = c.Server.ClearAll("")
+		cleared, err = c.Server.ClearAll(ctx, "")
 	}
 	for _, target := range targets {
 		if err != nil {
 			break
 		}
-		var some []link.FaultStatus
-		isLink := slices.ContainsFunc(links, func(l link.Status) bool { return l.Name == target })
+		var some []control.FaultStatus
+		isLink := slices.ContainsFunc(links, func(l control.Link) bool { return l.Name == target })
 		if isLink || strings.Trim(target, "0123456789") != "" {
-			some, err = c.Server.ClearAll(target)
-		} else if one, clearErr := c.Server.Clear(target); clearErr != nil {
+			some, err = c.Server.ClearAll(ctx, target)
+		} else if one, clearErr := c.Server.Clear(ctx, target); clearErr != nil {
 			err = clearErr
 		} else {
 			some = append(some, one)
@@ -129,7 +129,7 @@ func (c *Console) Clear(targets []string, scope string) error {
 	return err
 }
 
-func describeCleared(faults []link.FaultStatus) string {
+func describeCleared(faults []control.FaultStatus) string {
 	if len(faults) == 0 {
 		return "there was no fault to clear\n"
 	}
@@ -152,7 +152,7 @@ func (c *Console) Tail(ctx context.Context, q journal.Query, match *toxics.Match
 	if q.Limit = max(last, 1); match != nil {
 		q.Limit = 0
 	}
-	page, err := c.Server.Read(q)
+	page, err := c.Server.Journal(ctx, q)
 	if err != nil {
 		return err
 	}

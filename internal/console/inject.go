@@ -14,8 +14,8 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/apiclient"
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -71,7 +71,7 @@ type Injection struct {
 // Inject puts faults in place. With no time given, it shows their hits until
 // ctx ends, and then clears them.
 func (c *Console) Inject(ctx context.Context, in Injection) error {
-	scope, err := c.Server.OpenScopeWith(link.ScopeSpec{Name: in.Scope, Baggage: in.Scope != "", TTL: in.For, Faults: in.Faults}, in.Profiles)
+	scope, err := c.Server.OpenScopeWith(ctx, control.ScopeSpec{Name: in.Scope, Baggage: in.Scope != "", TTL: in.For, Faults: in.Faults}, in.Profiles)
 	if refusal, ok := errors.AsType[*apiclient.Error](err); ok && refusal.Status == http.StatusConflict {
 		return fmt.Errorf("%w; end it first with: faultproxy clear --scope %s", err, in.Scope)
 	} else if err != nil {
@@ -90,7 +90,7 @@ func (c *Console) Inject(ctx context.Context, in Injection) error {
 	}
 	show(c, scope, text.String()+"hits are shown below; Ctrl-C clears\n")
 	watchErr := c.showHits(ctx, scope)
-	closed, err := c.Server.CloseScope(scope.Name)
+	closed, err := c.Server.CloseScope(context.WithoutCancel(ctx), scope.Name)
 	if wasCleared(closed, err) {
 		return errors.New("the faults were cleared by someone else, or their scope expired")
 	} else if err == nil {
@@ -100,12 +100,12 @@ func (c *Console) Inject(ctx context.Context, in Injection) error {
 }
 
 // wasCleared also holds for a scope that is still there, but whose faults were cleared by link or by id.
-func wasCleared(scope link.ScopeStatus, err error) bool {
+func wasCleared(scope control.ScopeStatus, err error) bool {
 	return apiclient.IsGone(err) || err == nil && len(scope.Faults) == 0
 }
 
 // showHits returns when ctx ends, or the faults or the server are gone.
-func (c *Console) showHits(ctx context.Context, scope link.ScopeStatus) error {
+func (c *Console) showHits(ctx context.Context, scope control.ScopeStatus) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -114,7 +114,7 @@ func (c *Console) showHits(ctx context.Context, scope link.ScopeStatus) error {
 		for ticks := time.Tick(500 * time.Millisecond); ctx.Err() == nil; {
 			select {
 			case <-ticks:
-				if wasCleared(c.Server.Scope(scope.Name)) {
+				if wasCleared(c.Server.Scope(ctx, scope.Name)) {
 					cancel()
 				}
 			case <-ctx.Done():
@@ -122,7 +122,7 @@ func (c *Console) showHits(ctx context.Context, scope link.ScopeStatus) error {
 		}
 	})
 	touched := func(e journal.Entry) bool {
-		return slices.ContainsFunc(scope.Faults, func(f link.FaultStatus) bool {
+		return slices.ContainsFunc(scope.Faults, func(f control.FaultStatus) bool {
 			return f.Fault.Link == e.Link && slices.Contains(e.Faults, f.Fault.Kind.Name)
 		})
 	}

@@ -1,17 +1,18 @@
 package drill
 
 import (
+	"context"
 	"slices"
 	"time"
 
+	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 )
 
 // callCounter keeps when each call began. It reads the journal as the drill goes, since that is bounded.
 type callCounter struct {
-	network link.Network
-	mark    uint64
+	network control.Network
+	read    control.Cursor
 	carried map[connection]bool    // whether each connection that was seen has carried a request
 	starts  map[string][]time.Time // by this machine's clock
 	lost    []string               // links whose entries were dropped unread
@@ -22,19 +23,19 @@ type connection struct {
 	id   uint64
 }
 
-func newCallCounter(network link.Network) (*callCounter, error) {
+func newCallCounter(ctx context.Context, network control.Network) (*callCounter, error) {
 	c := &callCounter{network: network, carried: map[connection]bool{}, starts: map[string][]time.Time{}}
-	page, err := network.Read(journal.Query{Limit: 1})
-	c.mark = page.Mark
+	now, err := network.Now(ctx)
+	c.read = now
 	return c, err
 }
 
-func (c *callCounter) read() error {
-	page, err := c.network.Read(journal.Query{After: c.mark})
+func (c *callCounter) update(ctx context.Context) error {
+	page, err := c.network.Read(ctx, control.Query{After: c.read})
 	if err != nil {
 		return err
 	}
-	c.mark, c.lost = page.Mark, append(c.lost, page.Dropped...)
+	c.read, c.lost = page.Next, append(c.lost, page.Dropped...)
 	now := time.Now()
 	for _, e := range page.Entries {
 		if c.isCall(&e) {

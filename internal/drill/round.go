@@ -56,7 +56,7 @@ func (r *round) play(ctx context.Context) (err error) {
 	if err := r.rehearsal.Prepare(ctx, r.copy, &r.result); err != nil || r.result.Verdict != report.Pass {
 		return err
 	}
-	if r.calls, err = newCallCounter(r.copy.Network); err != nil {
+	if r.calls, err = newCallCounter(ctx, r.copy.Network); err != nil {
 		return err
 	}
 
@@ -65,7 +65,7 @@ func (r *round) play(ctx context.Context) (err error) {
 	if healthy, err := r.baseline(ctx); err != nil || !healthy {
 		return err
 	}
-	if err := r.rehearsal.Watch(); err != nil {
+	if err := r.rehearsal.Watch(ctx); err != nil {
 		return err
 	}
 	r.probes.awaitMidway(ctx)
@@ -78,7 +78,7 @@ func (r *round) play(ctx context.Context) (err error) {
 		watched = err == nil
 	}
 	log := r.probes.stop()
-	err = errors.Join(err, r.calls.read(), r.rehearsal.Record(ctx, &r.result, log.unhealthy != nil))
+	err = errors.Join(err, r.calls.update(context.WithoutCancel(ctx)), r.rehearsal.Record(ctx, &r.result, log.unhealthy != nil))
 	r.result.Drill = measure(log, r.calls, r.rehearsal.Refusing(), recovered)
 	r.result.Drill.Aborted, r.result.Drill.CutShort = r.aborted, !watched
 	r.result.Steps = append(r.result.Steps, log.examples()...)
@@ -181,7 +181,7 @@ func (r *round) await(ctx context.Context, phase string, length time.Duration, d
 			return p.err
 		}
 		if time.Since(read) >= readEvery {
-			if err := r.calls.read(); err != nil {
+			if err := r.calls.update(ctx); err != nil {
 				return err
 			}
 			read = time.Now()

@@ -67,6 +67,16 @@ func (e Entry) effectOf(status int, code string) Effect {
 	return Happened
 }
 
+// SetEffect sets that of the request, or of each of its parts.
+func (e *Entry) SetEffect(effect Effect) {
+	if e.Parts == nil {
+		e.Effect = effect
+	}
+	for i := range e.Parts {
+		e.Parts[i].Effect = effect
+	}
+}
+
 // Settled reports whether the entry will change no more.
 func (e Entry) Settled() bool {
 	return e.End != "" && e.Effect != Pending && !slices.ContainsFunc(e.Parts, func(p Part) bool { return p.Effect == Pending })

@@ -66,7 +66,7 @@ func setUp(ctx context.Context, c *topology.Copy) error {
 	if c.Topology.Setup == nil || seeded(c) {
 		return nil
 	}
-	s, err := newScript(&site{copy: c, vars: c.Vars("setup")})
+	s, err := newScript(ctx, &site{copy: c, vars: c.Vars("setup")})
 	if err != nil {
 		return err
 	}

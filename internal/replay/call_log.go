@@ -15,9 +15,9 @@ import (
 // callLog is a case's part of the journal. It takes in each entry once, and keeps each
 // count running, so that a check after every one of many steps costs only what is new.
 type callLog struct {
-	entries   []journal.Entry
-	unsettled []uint64 // by Seq
-	dropped   []string
+	entries []journal.Entry
+
+	dropped []string
 
 	withFeature map[string][]int // indexes of entries
 	hasMasks    bool             // some target is masked, so features cannot be relied on
@@ -39,7 +39,7 @@ func newCallLog() *callLog {
 
 // take adds a page's new entries, and brings its earlier ones up to date.
 func (l *callLog) take(page journal.Page) {
-	l.dropped, l.unsettled = append(l.dropped, page.Dropped...), nil
+	l.dropped = append(l.dropped, page.Dropped...)
 	for _, e := range page.Entries {
 		i, known := slices.BinarySearchFunc(l.entries, e.Seq, func(e journal.Entry, seq uint64) int { return cmp.Compare(e.Seq, seq) })
 		switch {
@@ -54,9 +54,7 @@ func (l *callLog) take(page journal.Page) {
 			l.add(e)
 		}
 		l.leadsRound[e.Link] = l.leadsRound[e.Link] || e.NamesUpstream
-		if !e.Settled() {
-			l.unsettled = append(l.unsettled, e.Seq)
-		}
+
 	}
 }
 

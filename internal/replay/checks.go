@@ -228,12 +228,16 @@ func (c *Checks) fit(step *Step, top *topology.Copy) error {
 	for i := range c.Calls {
 		call := &c.Calls[i]
 		protocol, err := top.Protocol(call.Link)
-		if call.connections = !protocol.Takes(toxics.Request); call.connections && call.Match != nil {
+		if err != nil {
+			return call.Pos.Wrap(err)
+		}
+		call.connections = !protocol.Takes(toxics.Request)
+		if call.connections && call.Match != nil {
 			err = fmt.Errorf("link %q is plain TCP, so it has connections to count but no requests to match", call.Link)
-		} else if call.connections && err == nil && (call.EffectsAtLeast != nil || call.EffectsAtMost != nil) {
+		} else if call.connections && (call.EffectsAtLeast != nil || call.EffectsAtMost != nil) {
 			err = fmt.Errorf("link %q is plain TCP, so it cannot see what takes effect; write its upstream as a URL", call.Link)
-		} else if err == nil {
-			err = call.Match.Fits(call.Link, protocol)
+		} else {
+			err = call.Match.Fits(call.Link, protocol.Protocol)
 		}
 		if err != nil {
 			return call.Pos.Wrap(err)

@@ -2,12 +2,13 @@ package replay
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
@@ -17,7 +18,7 @@ type Injection struct {
 	// Borrowed names an open scope to use in place of a new one.
 	Borrowed string
 
-	network link.Network
+	network control.Network
 	scope   string
 	faults  []*injected
 }
@@ -32,18 +33,18 @@ type injected struct {
 }
 
 // NewInjection returns an injection with no faults yet.
-func NewInjection(network link.Network) *Injection { return &Injection{network: network} }
+func NewInjection(network control.Network) *Injection { return &Injection{network: network} }
 
 // Add injects faults, which came from these profiles.
-func (in *Injection) Add(faults []toxics.Fault, profiles ...string) error {
+func (in *Injection) Add(ctx context.Context, faults []toxics.Fault, profiles ...string) error {
 	if in.scope == "" && in.Borrowed == "" {
-		scope, err := in.network.OpenScope(link.ScopeSpec{})
+		scope, err := in.network.OpenScope(ctx, control.ScopeSpec{})
 		if err != nil {
 			return err
 		}
 		in.scope = scope.Name
 	}
-	added, err := in.network.Inject(cmp.Or(in.Borrowed, in.scope), faults)
+	added, err := in.network.Inject(ctx, cmp.Or(in.Borrowed, in.scope), faults)
 	for i, status := range added {
 		in.faults = append(in.faults, &injected{Fault: faults[i], id: status.ID, profiles: profiles, from: time.Now()})
 	}
@@ -55,11 +56,11 @@ func (in *Injection) active() bool {
 }
 
 // clear ends the faults of one link or profile, or all of them.
-func (in *Injection) clear(name string) error {
+func (in *Injection) clear(ctx context.Context, name string) error {
 	cleared := false
 	for _, f := range in.faults {
 		if f.to.IsZero() && (name == "true" || name == "all" || name == f.Link || slices.Contains(f.profiles, name)) {
-			status, err := in.network.Clear(f.id)
+			status, err := in.network.Clear(ctx, f.id)
 			if err != nil {
 				return err
 			}
@@ -73,14 +74,15 @@ func (in *Injection) clear(name string) error {
 }
 
 // Close ends every fault. More may be added afterwards.
-func (in *Injection) Close() error {
+func (in *Injection) Close(ctx context.Context) error {
+	ctx = context.WithoutCancel(ctx) // an interrupted run leaves no fault behind
 	if in.scope == "" {
-		return in.clear("all")
+		return in.clear(ctx, "all")
 	}
-	scope, err := in.network.CloseScope(in.scope)
+	scope, err := in.network.CloseScope(ctx, in.scope)
 	in.scope = ""
 	for _, f := range in.faults {
-		i := slices.IndexFunc(scope.Faults, func(s link.FaultStatus) bool { return s.ID == f.id })
+		i := slices.IndexFunc(scope.Faults, func(s control.FaultStatus) bool { return s.ID == f.id })
 		switch {
 		case !f.to.IsZero():
 			continue

@@ -82,7 +82,7 @@ func (s *script) putBack(ctx context.Context, result *report.Case) (up bool) {
 			return false
 		}
 		// Link faults go first, since they might keep a service from starting.
-		s.closeErr = errors.Join(s.closeErr, s.faults.Close())
+		s.closeErr = errors.Join(s.closeErr, s.faults.Close(ctx))
 		if err := s.act(ctx, broken.Name(), broken.Outage().Undo(), "put back at the end of the case"); err != nil {
 			result.Add(report.Problem{Got: err.Error()})
 			return false

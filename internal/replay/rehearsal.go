@@ -117,7 +117,7 @@ func (r *Rehearsal) narrow(c *Checks, withoutLogs bool) bool {
 // Prepare plays the steps that come before the fault.
 func (r *Rehearsal) Prepare(ctx context.Context, c *topology.Copy, result *report.Case) (err error) {
 	name := r.of.fullName()
-	if r.script, err = newScript(&site{copy: c, vars: c.Vars(name), probe: r.of.Replay.Probe}); err != nil {
+	if r.script, err = newScript(ctx, &site{copy: c, vars: c.Vars(name), probe: r.of.Replay.Probe}); err != nil {
 		return err
 	}
 	if problems := r.script.play(ctx, r.prelude); problems != nil {
@@ -159,8 +159,8 @@ func (r *Rehearsal) Expected(ctx context.Context, out *Output) []report.Problem 
 }
 
 // Watch starts the evidence afresh. It comes just before Break.
-func (r *Rehearsal) Watch() (err error) {
-	r.script.window, err = OpenWindow(r.script.copy)
+func (r *Rehearsal) Watch(ctx context.Context) (err error) {
+	r.script.window, err = OpenWindow(ctx, r.script.copy)
 	return err
 }
 
@@ -173,7 +173,7 @@ func (r *Rehearsal) Break(ctx context.Context) []report.Problem {
 // Mend ends the faults, and starts what was stopped.
 func (r *Rehearsal) Mend(ctx context.Context, result *report.Case) {
 	s := r.script
-	s.holds, s.closeErr = nil, errors.Join(s.closeErr, s.faults.Close())
+	s.holds, s.closeErr = nil, errors.Join(s.closeErr, s.faults.Close(ctx))
 	s.putBack(ctx, result)
 }
 

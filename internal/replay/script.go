@@ -44,8 +44,8 @@ type script struct {
 	shownRank int
 }
 
-func newScript(s *site) (*script, error) {
-	window, err := OpenWindow(s.copy)
+func newScript(ctx context.Context, s *site) (*script, error) {
+	window, err := OpenWindow(ctx, s.copy)
 	return &script{site: s, window: window, faults: NewInjection(s.copy.Network)}, err
 }
 
@@ -147,9 +147,15 @@ func (s *script) retry(ctx context.Context, step *Step, deadline time.Time, out 
 			}
 			out, err = again, doErr
 		}
-		if tries++; err == nil {
-			problems, err = s.judge(limit, step, out)
+		tries++
+		if err != nil {
+			break
 		}
+		found, judgeErr := s.judge(limit, step, out)
+		if judgeErr != nil && limit.Err() != nil {
+			break
+		}
+		problems, err = found, judgeErr
 	}
 	for i := range problems {
 		problems[i].Got += fmt.Sprintf(" (still, after %d tries in %s)", tries, conf.FormatDuration(*step.Eventually))
@@ -166,7 +172,7 @@ func (s *script) do(ctx context.Context, step *Step) (*Output, error) {
 				step.faults[i].For = nil
 			}
 		}
-		return nil, s.faults.Add(step.faults, step.profiles...)
+		return nil, s.faults.Add(ctx, step.faults, step.profiles...)
 	case "kill", "stop", "pause", "resume", "start":
 		defer s.hold(step.service, step.Hold)
 		return nil, s.act(ctx, step.service, service.Action(step.verb), "")
@@ -186,7 +192,7 @@ func (s *script) do(ctx context.Context, step *Step) (*Output, error) {
 	case "clear":
 		s.awaitHold(ctx, linkFaults)
 		s.window.Settle(ctx)
-		return nil, s.faults.clear(step.Clear)
+		return nil, s.faults.clear(ctx, step.Clear)
 	case "wait":
 		sleep(ctx, *step.Wait)
 		return nil, nil
@@ -281,7 +287,7 @@ func (s *script) judgeCalls(ctx context.Context, checks *Checks, patient bool) (
 	var verdict callVerdict
 	Until(ctx, lateEffect, func() bool {
 		var wire *Wire
-		if wire, err = s.window.update(); err != nil {
+		if wire, err = s.window.update(ctx); err != nil {
 			return true
 		}
 		wire.Refusing = s.faults.refusing()
@@ -315,8 +321,8 @@ func (s *script) record(ctx context.Context, result *report.Case) error {
 	s.window.Settle(ctx)
 
 	// Reading first keeps what the clearing itself does out of the evidence.
-	wire, err := s.window.Wire()
-	if closeErr := errors.Join(s.closeErr, s.faults.Close()); err != nil || closeErr != nil {
+	wire, err := s.window.Wire(context.WithoutCancel(ctx))
+	if closeErr := errors.Join(s.closeErr, s.faults.Close(ctx)); err != nil || closeErr != nil {
 		return errors.Join(err, closeErr)
 	}
 

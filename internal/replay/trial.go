@@ -106,7 +106,7 @@ func (t *trial) runOn(ctx context.Context, at *site) (sound bool, err error) {
 	} else if t.readsLogs {
 		sleep(ctx, time.Until(at.copy.LastUsed.Add(lateWork))) // for the last lines of the setup, or of the case before
 	}
-	s, err := newScript(at)
+	s, err := newScript(ctx, at)
 	if err != nil {
 		return false, err
 	}
@@ -135,9 +135,9 @@ func (t *trial) awaitLateWork(ctx context.Context, baseline *script) {
 	if !t.readsLogs && (!t.countsCalls || !hasServices || r.watched.Load() && !r.callsLate.Load()) {
 		return
 	}
-	before := baseline.window.position()
+	before := baseline.window.position(ctx)
 	sleep(ctx, lateWork)
-	if baseline.window.position() != before {
+	if baseline.window.position(ctx) != before {
 		r.callsLate.Store(true)
 	}
 	r.watched.Store(true)
@@ -145,7 +145,7 @@ func (t *trial) awaitLateWork(ctx context.Context, baseline *script) {
 
 // probeHealth runs the probe against healthy, once. The deadline may be zero.
 func (r *Replay) probeHealth(ctx context.Context, at *site, deadline time.Time) (*script, []report.Problem, error) {
-	s, err := newScript(at)
+	s, err := newScript(ctx, at)
 	if err != nil {
 		return nil, nil, err
 	}

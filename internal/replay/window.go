@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
@@ -18,19 +18,19 @@ type Window struct {
 	// Scope, if set, limits the journal to requests with that baggage.
 	Scope string
 
-	network  link.Network
+	network  control.Network
 	services []*service.Service
-	mark     uint64
-	links    map[string]link.Status
+	start    control.Cursor
+	links    map[string]control.Link
 	logs     map[string]int64
 
 	calls *callLog
-	read  uint64 // how far calls has the journal
+	read  control.Cursor // how far calls has the journal
 }
 
 // OpenWindow starts to watch a copy.
-func OpenWindow(c *topology.Copy) (*Window, error) {
-	w, err := WatchLinks(c.Network)
+func OpenWindow(ctx context.Context, c *topology.Copy) (*Window, error) {
+	w, err := WatchLinks(ctx, c.Network)
 	if err != nil {
 		return nil, err
 	}
@@ -42,26 +42,25 @@ func OpenWindow(c *topology.Copy) (*Window, error) {
 }
 
 // WatchLinks starts to watch links alone.
-func WatchLinks(network link.Network) (*Window, error) {
-	links, err := network.Links()
+func WatchLinks(ctx context.Context, network control.Network) (*Window, error) {
+	links, err := network.Links(ctx)
 	if err != nil {
 		return nil, err
 	}
-	w := &Window{network: network, links: map[string]link.Status{}}
+	w := &Window{network: network, links: map[string]control.Link{}}
 	for _, l := range links {
 		w.links[l.Name] = l
 	}
-	page, err := network.Read(journal.Query{Limit: 1})
-	w.mark = page.Mark
+	w.start, err = network.Now(ctx)
 	return w, err
 }
 
 // Link returns a link as it stood when the window opened.
-func (w *Window) Link(name string) link.Status { return w.links[name] }
+func (w *Window) Link(name string) control.Link { return w.links[name] }
 
 // linksWhere names the links for which changed holds.
-func (w *Window) linksWhere(changed func(before, now link.Status) bool) (names []string, err error) {
-	links, err := w.network.Links()
+func (w *Window) linksWhere(ctx context.Context, changed func(before, now control.Link) bool) (names []string, err error) {
+	links, err := w.network.Links(ctx)
 	for _, now := range links {
 		if changed(w.links[now.Name], now) {
 			names = append(names, now.Name)
@@ -71,24 +70,24 @@ func (w *Window) linksWhere(changed func(before, now link.Status) bool) (names [
 }
 
 // Crossed names the links that were used.
-func (w *Window) Crossed() ([]string, error) {
-	return w.linksWhere(func(before, now link.Status) bool {
+func (w *Window) Crossed(ctx context.Context) ([]string, error) {
+	return w.linksWhere(ctx, func(before, now control.Link) bool {
 		return now.Connections > before.Connections || now.FromClient > before.FromClient
 	})
 }
 
 // Wire reads the journal.
-func (w *Window) Wire() (*Wire, error) {
-	page, err := w.network.Read(journal.Query{After: w.mark, Scope: w.Scope})
+func (w *Window) Wire(ctx context.Context) (*Wire, error) {
+	page, err := w.network.Read(ctx, control.Query{After: w.start, Scope: w.Scope})
 	if err != nil {
 		return nil, err
 	}
-	return w.wireOf(page)
+	return w.wireOf(ctx, page.Page)
 }
 
-func (w *Window) wireOf(page journal.Page) (*Wire, error) {
+func (w *Window) wireOf(ctx context.Context, page journal.Page) (*Wire, error) {
 	wire := &Wire{Page: page}
-	links, err := w.network.Links()
+	links, err := w.network.Links(ctx)
 	for _, now := range links {
 		if now.Unparsed > w.links[now.Name].Unparsed {
 			wire.Unparsed = append(wire.Unparsed, now.Name)
@@ -101,32 +100,27 @@ func (w *Window) wireOf(page journal.Page) (*Wire, error) {
 }
 
 // update brings the window's log of calls up to date, and returns the rest of the wire's evidence.
-func (w *Window) update() (*Wire, error) {
+func (w *Window) update(ctx context.Context) (*Wire, error) {
 	if w.calls == nil {
-		w.calls, w.read = newCallLog(), w.mark
+		w.calls, w.read = newCallLog(), w.start
 	}
 	// The links are read first, since bytes that stop being held become an entry.
-	wire, err := w.wireOf(journal.Page{})
+	wire, err := w.wireOf(ctx, journal.Page{})
 	if err != nil {
 		return nil, err
 	}
-	const mostAgain = 500 // which have to fit in a URL
-	q := journal.Query{After: w.read, Again: w.calls.unsettled, Scope: w.Scope}
-	if len(q.Again) > mostAgain {
-		q.After, q.Again = q.Again[0]-1, nil
-	}
-	page, err := w.network.Read(q)
+	page, err := w.network.Read(ctx, control.Query{After: w.read, Again: true, Scope: w.Scope})
 	if err != nil {
 		return nil, err
 	}
-	w.calls.take(page)
-	w.read, wire.Dropped = page.Mark, w.calls.dropped
+	w.calls.take(page.Page)
+	w.read, wire.Dropped = page.Next, w.calls.dropped
 	return wire, nil
 }
 
 // Unparsed lists the links that carried bytes which no request fault could see.
-func (w *Window) Unparsed() ([]string, error) {
-	wire, err := w.wireOf(journal.Page{})
+func (w *Window) Unparsed(ctx context.Context) ([]string, error) {
+	wire, err := w.wireOf(ctx, journal.Page{})
 	return wire.Unparsed, err
 }
 
@@ -136,7 +130,7 @@ func (w *Window) Settle(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
 	defer cancel()
 	until(ctx, func() bool {
-		page, err := w.network.Read(journal.Query{After: w.mark, Limit: 100})
+		page, err := w.network.Read(ctx, control.Query{After: w.start, Limit: 100})
 		return err != nil || !slices.ContainsFunc(page.Entries, func(e journal.Entry) bool { return e.IsRequest() && e.End == "" })
 	})
 }
@@ -144,15 +138,15 @@ func (w *Window) Settle(ctx context.Context) {
 // AwaitEffects waits for a while until it is known what came of each request that counts.
 func (w *Window) AwaitEffects(ctx context.Context, counts func(journal.Entry) bool) {
 	Until(ctx, lateEffect, func() bool {
-		wire, err := w.Wire()
+		wire, err := w.Wire(ctx)
 		return err != nil || !slices.ContainsFunc(wire.Entries, func(e journal.Entry) bool { return slices.Contains(e.Effects(), journal.Pending) && counts(e) })
 	})
 }
 
 // position is how far the journal has come.
-func (w *Window) position() uint64 {
-	page, _ := w.network.Read(journal.Query{Limit: 1}) // the next reader meets the error again
-	return page.Mark
+func (w *Window) position(ctx context.Context) control.Cursor {
+	now, _ := w.network.Now(ctx) // the next reader meets the error again
+	return now
 }
 
 // Logs reads what each service printed.

@@ -11,7 +11,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
@@ -55,7 +55,7 @@ func (g generator) deferred(key string) *schema {
 		maps.Copy(service.Properties, g.object(reflect.TypeFor[topology.ServiceSpec]()).Properties)
 		return mapOf(either(service, &schema{Types: []string{"boolean", "null"}}))
 	case "links":
-		return mapOf(of[link.Config](g)())
+		return mapOf(of[hub.Config](g)())
 	case "variants":
 		return mapOf(of[topology.File](g)())
 	case "cases":
@@ -84,8 +84,8 @@ func (g generator) of(t reflect.Type) *schema {
 		return mapOf(&schema{})
 	case reflect.TypeFor[service.Command]():
 		return oneOrMore(scalar)
-	case reflect.TypeFor[link.Stub]():
-		return mapOf(of[link.StubReply](g)())
+	case reflect.TypeFor[hub.Stub]():
+		return mapOf(of[hub.StubReply](g)())
 	case reflect.TypeFor[toxics.Body]():
 		return either(g.object(t), &schema{})
 	case reflect.TypeFor[replay.Pattern]():

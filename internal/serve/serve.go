@@ -17,8 +17,9 @@ import (
 	"github.com/faultproxy/faultproxy/internal/api"
 	"github.com/faultproxy/faultproxy/internal/apiclient"
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/relay"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/secret"
@@ -73,7 +74,7 @@ func Run(ctx context.Context, o Options) error {
 			return err
 		}
 	} else {
-		o.Hub = link.NewHub(o.Seed, journal.New(journal.DefaultSize))
+		o.Hub = hub.New(o.Seed, journal.New(journal.DefaultSize))
 		defer o.Hub.Close()
 	}
 	handler := api.New(o.Options)
@@ -168,7 +169,7 @@ func (o *Options) adopt(c *topology.Copy) (err error) {
 
 func (o *Options) announce(addr string, booted *topology.Copy) {
 	table := tabwriter.NewWriter(o.Out, 0, 0, 2, ' ', 0)
-	links, _ := o.Hub.Links()
+	links := o.Hub.Links()
 	for _, l := range links {
 		fmt.Fprintf(table, "link\t%s\t%s\t-> %s\n", l.Name, l.URL, cmp.Or(l.Upstream, "stub"))
 	}
@@ -182,7 +183,7 @@ func (o *Options) announce(addr string, booted *topology.Copy) {
 		}
 	}
 	_ = table.Flush()
-	fmt.Fprintf(o.Out, "faultproxy is serving on http://%s (seed %d)\n", link.Dialable(addr), o.Seed)
+	fmt.Fprintf(o.Out, "faultproxy is serving on http://%s (seed %d)\n", relay.Dialable(addr), o.Seed)
 }
 
 // watch reports each service that dies. The links stay up, since their faults may be the cause.

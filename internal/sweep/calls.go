@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -15,12 +16,12 @@ import (
 
 // call is one kind of request that a probe makes, or all the traffic of a link.
 type call struct {
-	link           string
-	protocol       toxics.Protocol
-	match          *toxics.Match // nil for the whole link
-	dialect        *dialect
-	sample         toxics.Call // a request that it stands for, with * for each id
-	writes, addsUp bool
+	link                  string
+	protocol              *proto.Protocol
+	match                 *toxics.Match // nil for the whole link
+	sort                  *proto.Calls
+	sample                toxics.Call // a request that it stands for, with * for each id
+	writes, nonIdempotent bool
 
 	// What it looks like when healthy.
 	replySize               int64
@@ -61,7 +62,7 @@ func looksLikeID(segment string) bool {
 type route struct {
 	link, method string
 	segments     []string
-	dialect      *dialect
+	sort         *proto.Calls
 }
 
 func (r route) with(i int, segment string) route {
@@ -70,7 +71,7 @@ func (r route) with(i int, segment string) route {
 	return r
 }
 
-func (r route) target() string { return strings.Join(r.segments, r.dialect.separator) }
+func (r route) target() string { return strings.Join(r.segments, r.sort.Separator) }
 
 func (r route) key() string { return r.link + " " + r.method + " " + r.target() }
 
@@ -98,16 +99,16 @@ func withoutSecrets(call string) string {
 	return strings.TrimSpace(method + " " + maskedKeyPart.ReplaceAllString(marked, "*"))
 }
 
-func routeOf(e journal.Entry, d *dialect, saved []string) route {
-	if d == &httpDialect {
-		e.Target, _ = toxics.SplitTarget(e.Target)
+func routeOf(e journal.Entry, d *proto.Calls, saved []string) route {
+	if d.Subject != nil {
+		e.Target = d.Subject(e.Target)
 	}
 	_, target, _ := strings.Cut(withoutSecrets(e.Call()), " ")
 	r := route{e.Link, e.Method, []string{target}, d}
-	if d.separator == "" {
+	if d.Separator == "" {
 		return r
 	}
-	r.segments = strings.Split(target, d.separator)
+	r.segments = strings.Split(target, d.Separator)
 	for i, segment := range r.segments {
 		if segment != "" && (looksLikeID(segment) || slices.Contains(saved, segment)) {
 			r.segments[i] = "*"
@@ -170,7 +171,7 @@ func (s *sweeper) callsIn(runs []*observation) (steady []*call, unsteady []strin
 	}
 	for n, run := range runs {
 		for _, e := range run.wire.Entries {
-			if d := dialectOf(s.protocols[e.Link], e); e.IsRequest() && (d.plumbing == nil || !d.plumbing(e)) {
+			if d := s.protocols[e.Link].CallsOf(e); d != nil {
 				routes[n] = append(routes[n], routeOf(e, d, run.saved))
 			}
 		}
@@ -199,10 +200,10 @@ func (s *sweeper) callsIn(runs []*observation) (steady []*call, unsteady []strin
 }
 
 func (s *sweeper) callOf(r route) *call {
-	c := &call{link: r.link, protocol: s.protocols[r.link], dialect: r.dialect, sample: toxics.Call{Method: r.method, Target: r.target()}}
-	c.match = r.dialect.match(r.method, r.target())
+	c := &call{link: r.link, protocol: s.protocols[r.link], sort: r.sort, sample: toxics.Call{Method: r.method, Target: r.target()}}
+	c.match = r.sort.Match(r.method, r.target())
 	if !slices.ContainsFunc(s.Reads, func(read *toxics.Match) bool { return read.Matches(&c.sample) }) {
-		c.writes, c.addsUp = r.dialect.changes(r.method, r.target())
+		c.writes, c.nonIdempotent = r.sort.Changes(r.method, r.target())
 	}
 	return c
 }

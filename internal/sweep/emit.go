@@ -184,7 +184,7 @@ func (s *sweeper) expectation(t *trial, f finding, o *observation) []string {
 	case report.Storm:
 		return []string{callCheck(t.call, "backs_off: true")}
 	case report.Vague:
-		words := quote(t.way.cause.words.String())
+		words := quote(t.mode.cause.Words.String())
 		return s.inEveryLog("any:\n            - matches: "+words, "  - logs: {%s: {matches: "+strings.ReplaceAll(words, "%", "%%")+"}}")
 	case report.Silent, report.Unproven:
 		return slices.Concat([]string{"any: # it fails, or warns, or gets it right after all", "  - " + failure}, s.honestSuccess(t, f, o))
@@ -203,14 +203,14 @@ func (s *sweeper) inEveryLog(first, format string) []string {
 
 // honestSuccess lists the ways in which a probe that succeeds may pass.
 func (s *sweeper) honestSuccess(t *trial, f finding, o *observation) (choices []string) {
-	words := slices.DeleteFunc(append(slices.Clone(alarmWords), strings.TrimPrefix(t.way.cause.words.String(), "(?i)")), func(word string) bool {
+	words := slices.DeleteFunc(append(slices.Clone(alarmWords), strings.TrimPrefix(t.mode.cause.Words.String(), "(?i)")), func(word string) bool {
 		now := regexp.MustCompile("(?i)" + word)
 		return now.MatchString(o.out.Text()) || slices.ContainsFunc(t.base.texts, now.MatchString)
 	})
 	// A bare status code might turn up by chance, in a time or an id.
 	pattern := regexp.MustCompile(`\\b(\d{3})\\b`).ReplaceAllString(strings.Join(words, "|"), `[^\w.:-]$1\b`)
 	choices = append(choices, "  - matches: "+quote("(?i)"+pattern))
-	_, refusing := t.way.effect.(*toxics.Down)
+	_, refusing := t.mode.effect.(*toxics.Down)
 	if f.call != nil && !refusing {
 		choices = append(choices, "  - "+callCheck(f.call, fmt.Sprint("effects_at_least: ", f.call.fewestEffects)))
 	} else if texts := t.base.constants(f.reading.missing, o.out.Text()); f.call == nil && texts != "" {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 )
@@ -41,15 +42,15 @@ func grade(t *trial, o *observation, others []*call) finding {
 	if !unanswered && lost == nil {
 		detours = max(len(slices.DeleteFunc(slices.Clone(o.wire.Entries), func(e journal.Entry) bool { return len(e.Faults) == 0 })), 1)
 	}
-	r := t.base.read(o.out, t.way.echo, detours)
+	r := t.base.read(o.out, t.mode.echo, detours)
 	if r.changed != "" && !r.failed && o.after != nil && t.base.held == nil {
-		r = t.base.with(o.after).read(o.out, t.way.echo, detours)
+		r = t.base.with(o.after).read(o.out, t.mode.echo, detours)
 	}
 	found := func(verdict report.Verdict, format string, args ...any) finding {
 		return finding{verdict: verdict, evidence: fmt.Sprintf(format, args...), reading: r}
 	}
 	newLogs := t.base.logs.compare(o.logs).extra
-	if o.out.TimedOut && t.way.name == "drip" {
+	if o.out.TimedOut && t.mode.name == "drip" {
 		return found(report.Hung, "no answer: the probe %s; a timeout on each read does not end a reply that keeps trickling", o.out.Error)
 	} else if o.out.TimedOut {
 		return found(report.Hung, "no answer: the probe %s", o.out.Error)
@@ -73,11 +74,11 @@ func grade(t *trial, o *observation, others []*call) finding {
 		f.call = c
 		return f
 	}
-	told := said(t.way.cause.words, r.news, strings.Join(r.news, "\n"), nil)
+	told := said(t.mode.cause.Words, r.news, strings.Join(r.news, "\n"), nil)
 	if told != "" && !r.failed && r.warning == "" {
 		// In an output that looks like success, the words must be the program's own, and new.
-		told = said(t.way.cause.words, r.news, o.out.Text(), t.base.texts)
-		if r.echoed && t.way.cause == notJSON {
+		told = said(t.mode.cause.Words, r.news, o.out.Text(), t.base.texts)
+		if r.echoed && t.mode.cause == proto.NotJSON {
 			told = "" // to print a page's type as one passes it on is not to object to it
 		}
 	}
@@ -94,33 +95,33 @@ func grade(t *trial, o *observation, others []*call) finding {
 	}
 	harmed := r.failed || r.changed != "" || lost != nil
 	if told == "" && (harmed || r.warning != "") {
-		told = said(t.way.cause.words, newLogs, o.logs, t.base.logged)
+		told = said(t.mode.cause.Words, newLogs, o.logs, t.base.logged)
 	}
 	switch {
 	case told != "":
 		return found(report.Named, "it says: %s", report.Shorten(told, 300))
 	case harmed && (r.failed || o.out.Succeeded()):
-		return found(report.Vague, "%s", vagueness(t.way.cause, r, newLogs))
+		return found(report.Vague, "%s", vagueness(t.mode.cause, r, newLogs))
 	case lost == nil && unanswered && !t.call.writes:
 		return found(report.Unproven, "the call failed for good and the result did not change: it is optional, or the healthy data is empty")
 	}
 	return found(report.Tolerated, "the user got the healthy result")
 }
 
-func vagueness(right *cause, r reading, logs []string) string {
+func vagueness(right *proto.Cause, r reading, logs []string) string {
 	lines := slices.Concat(r.news, logs)
-	for _, other := range causes {
-		if line := said(other.words, lines, strings.Join(lines, "\n"), nil); line != "" {
-			return fmt.Sprintf("the cause was %s, but it points to %s: %s", right.name, other.name, report.Shorten(line, 200))
+	for _, other := range blamable {
+		if line := said(other.Words, lines, strings.Join(lines, "\n"), nil); line != "" {
+			return fmt.Sprintf("the cause was %s, but it points to %s: %s", right.Name, other.Name, report.Shorten(line, 200))
 		}
 	}
-	return "neither the output nor the logs say that the cause was " + right.name
+	return "neither the output nor the logs say that the cause was " + right.Name
 }
 
 func duplicated(t *trial, calls []*call, entries []journal.Entry) (_ *call, how string) {
 	for _, c := range calls {
 		// To sign in again is the right answer to a 401.
-		if !c.addsUp || t.meets(unauthorized) && c != t.call && signIn.MatchString(c.match.Path) {
+		if !c.nonIdempotent || t.meets(proto.Unauthorized) && c != t.call && signIn.MatchString(c.match.Path) {
 			continue
 		}
 		made, took := c.among(entries), "took effect"
@@ -149,7 +150,7 @@ func lostWrite(t *trial, entries []journal.Entry, others []*call) (lost *call, s
 	}
 	for _, c := range t.base.calls {
 		// To be told that what one wanted gone is not there is no loss that a client could know of.
-		goneAnyway := c == t.call && c.match != nil && c.match.Method == http.MethodDelete && t.way.cause == notFound
+		goneAnyway := c == t.call && c.match != nil && c.match.Method == http.MethodDelete && t.mode.cause == proto.NotFound
 		if c.writes && !rescued && !goneAnyway && journal.Effects(c.among(entries)).Least < c.fewestEffects {
 			return c, standIn
 		}
@@ -170,7 +171,7 @@ func failedForGood(t *trial, entries []journal.Entry) bool {
 
 // futileRetries counts the times that a request was made again after a 404, which no retry mends.
 func futileRetries(t *trial, entries []journal.Entry) (most int) {
-	if t.way.cause != notFound || t.when != always {
+	if t.mode.cause != proto.NotFound || t.when != always {
 		return 0
 	}
 	for _, attempts := range journal.ByTarget(t.call.among(entries)) {

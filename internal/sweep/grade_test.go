@@ -14,6 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/proto"
+	"github.com/faultproxy/faultproxy/internal/proto/http1"
+	"github.com/faultproxy/faultproxy/internal/proto/web"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
@@ -53,7 +56,7 @@ func wire(pause time.Duration, calls ...string) *replay.Wire {
 // gradeOf learns from the healthy outputs and calls, and grades o as a failure of the first of those calls.
 func gradeOf(t *testing.T, healthy, calls []string, fault string, o *observation) finding {
 	t.Helper()
-	s := &sweeper{protocols: map[string]toxics.Protocol{"api": toxics.HTTP1}}
+	s := &sweeper{protocols: map[string]*proto.Protocol{"api": http1.Protocol}}
 	var runs []*observation
 	for _, text := range healthy {
 		runs = append(runs, &observation{out: printed(0, text), wire: wire(time.Second, calls...)})
@@ -188,8 +191,8 @@ func TestAPageThatIsPassedOnIsNotNamedByItsType(t *testing.T) {
 
 func TestADripPadsOnlyText(t *testing.T) {
 	drip := func(c call) toxics.Effect {
-		c.protocol, c.match, c.dialect = toxics.HTTP1, &toxics.Match{Method: http.MethodGet}, &httpDialect
-		for _, w := range waysToFail(&c, 2*time.Second) {
+		c.protocol, c.match, c.sort = http1.Protocol, &toxics.Match{Method: http.MethodGet}, web.Calls
+		for _, w := range failureModes(&c, 2*time.Second) {
 			if w.name == "drip" {
 				return w.effect
 			}
@@ -209,7 +212,7 @@ func TestAResultMayDriftButNotVanish(t *testing.T) {
 }
 
 func TestIDsInPathsBecomeStars(t *testing.T) {
-	s := &sweeper{protocols: map[string]toxics.Protocol{"api": toxics.HTTP1}}
+	s := &sweeper{protocols: map[string]*proto.Protocol{"api": http1.Protocol}}
 	calls, unsteady := s.callsIn([]*observation{
 		{wire: wire(0, "GET /v2/users/17?x=1 200", "GET /jobs/kiwi/log 200", "GET /update 200")},
 		{wire: wire(0, "GET /v2/users/17?x=2 200", "GET /jobs/plum/log 200")},

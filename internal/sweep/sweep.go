@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -43,7 +45,7 @@ type Options struct {
 
 type sweeper struct {
 	Options
-	protocols map[string]toxics.Protocol
+	protocols map[string]*proto.Protocol
 	entrance  string // the link that an http probe calls itself: to fail it would test nobody's program
 	healthy   *baseline
 	result    *report.Report
@@ -119,7 +121,7 @@ func (s *sweeper) reportIdleLinks(ctx context.Context, done []*trial) {
 	// It may be a fallback's, which only a case that this shard or selection lacks would bring out.
 	for _, t := range trialsOf(s.healthy.calls, s.healthy, s.Deadline) {
 		ran := slices.ContainsFunc(done, func(other *trial) bool { return other.call == t.call && other.exactName() == t.exactName() })
-		if !ran && t.when == always && !t.way.slow && len(s.idleLinks()) > 0 {
+		if !ran && t.when == always && !t.mode.slow && len(s.idleLinks()) > 0 {
 			s.scout(ctx, []*trial{t})
 		}
 	}
@@ -158,7 +160,7 @@ func (s *sweeper) prepare(ctx context.Context) (trials, scouts []*trial, err err
 	if trials = s.only(all); len(trials) == 0 && s.result == nil {
 		return nil, nil, s.unknownFilter()
 	} else if len(trials) == 0 {
-		scouts = slices.DeleteFunc(all, func(t *trial) bool { return t.when != always || t.way.slow })
+		scouts = slices.DeleteFunc(all, func(t *trial) bool { return t.when != always || t.mode.slow })
 	}
 	return s.shardOf(trials), scouts, nil
 }
@@ -202,7 +204,7 @@ func (s *sweeper) only(trials []*trial) []*trial {
 	}
 	return slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool {
 		_, path, _ := strings.Cut(t.call.String(), " ")
-		return !meets(links, t.call.link) || !meets(calls, t.call.String(), path) || !meets(faults, t.way.name, t.exactName())
+		return !meets(links, t.call.link) || !meets(calls, t.call.String(), path) || !meets(faults, t.mode.name, t.exactName())
 	})
 }
 
@@ -245,7 +247,7 @@ func (s *sweeper) sample(ctx context.Context, bench *replay.Bench, held *trial) 
 	var faults []toxics.Fault
 	if held != nil {
 		faults = held.faults()
-	} else if err := s.survey(c.Network, prober); err != nil {
+	} else if err := s.survey(ctx, c.Network, prober); err != nil {
 		return nil, err
 	}
 	for i := range 1 + healthyRuns {
@@ -291,8 +293,8 @@ func (s *sweeper) checkHealthy(prober *replay.Prober, run *observation, record *
 }
 
 // survey notes the links, and says which upstreams will be called before any is.
-func (s *sweeper) survey(network linkLister, prober *replay.Prober) error {
-	links, err := network.Links()
+func (s *sweeper) survey(ctx context.Context, network control.Network, prober *replay.Prober) error {
+	links, err := network.Links(ctx)
 	if err != nil {
 		return err
 	}
@@ -300,10 +302,11 @@ func (s *sweeper) survey(network linkLister, prober *replay.Prober) error {
 	if err != nil {
 		return err
 	}
-	s.protocols = map[string]toxics.Protocol{}
+	s.protocols = map[string]*proto.Protocol{}
 	var upstreams []string
 	for _, l := range links {
-		if s.protocols[l.Name] = l.Protocol; action.HTTP != nil {
+		s.protocols[l.Name] = l.Protocol()
+		if action.HTTP != nil {
 			if target, err := url.Parse(action.HTTP.URL); err == nil && strings.Contains(l.URL+"/", target.Host+"/") {
 				s.entrance = l.Name
 			}
@@ -323,7 +326,7 @@ func (s *sweeper) fallbackTrials(ctx context.Context, done []*trial) (trials []*
 	isKnown := func(c *call) bool { return known[c.key()] }
 	for _, slow := range []bool{false, true} {
 		for _, t := range done {
-			if t.way.slow != slow || s.halted.Load() || len(slices.DeleteFunc(s.fallbacks[t], isKnown)) == 0 {
+			if t.mode.slow != slow || s.halted.Load() || len(slices.DeleteFunc(s.fallbacks[t], isKnown)) == 0 {
 				continue
 			}
 			base, err := s.learn(ctx, t)

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/topology"
@@ -74,7 +74,7 @@ func FromCommand(loader *replay.Loader, links, args []string) (*Target, error) {
 		if !variableName.MatchString(name) || upstream == "" || upstreams.Get(name) != nil {
 			return nil, errors.New("each --link is a different NAME=UPSTREAM, as in PLATFORM_URL=http://127.0.0.1:9090")
 		}
-		if err := new(link.Upstream).UnmarshalText([]byte(upstream)); err != nil {
+		if err := new(hub.Upstream).UnmarshalText([]byte(upstream)); err != nil {
 			return nil, fmt.Errorf("--link %s: %w", name, err)
 		}
 		address := "${" + name + ".addr}"

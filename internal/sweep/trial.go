@@ -10,15 +10,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/topology"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
-
-type linkLister interface{ Links() ([]link.Status, error) }
 
 // runAll returns the results of the trials that were run, in order.
 func (s *sweeper) runAll(ctx context.Context, trials []*trial) []report.Case {
@@ -53,7 +51,7 @@ func (s *sweeper) try(ctx context.Context, bench *replay.Bench, t *trial, warm *
 	prober := s.Target.Prober(c, t.call.key()+t.name())
 	// A fresh service has yet to make the calls that it makes only once.
 	if _, ran := warm.LoadOrStore(c, true); !ran && len(c.Services) > 0 {
-		if _, broken := s.brokenness(ctx, c, prober, s.Deadline); broken != "" {
+		if _, broken := s.healthProblem(ctx, c, prober, s.Deadline); broken != "" {
 			err = errors.New("before any fault, " + broken)
 		}
 	}
@@ -76,14 +74,14 @@ func (s *sweeper) try(ctx context.Context, bench *replay.Bench, t *trial, warm *
 // judge runs one trial, and reports whether the copy is fit for another.
 func (s *sweeper) judge(ctx context.Context, c *topology.Copy, prober *replay.Prober, t *trial, result *report.Case) (sound bool, err error) {
 	// A connection fault counts open connections first, so the last run's must be gone. A pool's stay.
-	pooled := t.call.match == nil && t.when == once && !replay.Until(ctx, time.Second, func() bool { return isIdle(c.Network, t.call.link) })
+	pooled := t.call.match == nil && t.when == once && !replay.Until(ctx, time.Second, func() bool { return isIdle(ctx, c.Network, t.call.link) })
 	o, err := s.observe(ctx, c, prober, t.faults(), result)
 	if err != nil {
 		return false, err
 	}
 	recovered := s.Target.RecoveryDeadline(s.healthy.slowest())
 	replay.Until(ctx, s.Target.RecoverWithin(), func() bool {
-		o.after, o.stuck = s.brokenness(ctx, c, prober, min(s.Deadline, max(time.Until(recovered).Round(time.Millisecond), time.Millisecond)))
+		o.after, o.stuck = s.healthProblem(ctx, c, prober, min(s.Deadline, max(time.Until(recovered).Round(time.Millisecond), time.Millisecond)))
 		return o.stuck == "" || c.Died() != nil
 	})
 	o.died = c.Died()
@@ -133,9 +131,9 @@ func (s *sweeper) isWrite(e journal.Entry) bool {
 	return slices.ContainsFunc(s.healthy.calls, func(c *call) bool { return c.writes && c.fewestEffects > 0 && len(c.among([]journal.Entry{e})) > 0 })
 }
 
-func isIdle(network linkLister, name string) bool {
-	links, err := network.Links()
-	return err != nil || !slices.ContainsFunc(links, func(l link.Status) bool { return l.Name == name && l.Open > 0 })
+func isIdle(ctx context.Context, network control.Network, name string) bool {
+	links, err := network.Links(ctx)
+	return err != nil || !slices.ContainsFunc(links, func(l control.Link) bool { return l.Name == name && l.Open > 0 })
 }
 
 // otherCalls finds the calls of a run that its baseline does not make.
@@ -158,14 +156,14 @@ func (s *sweeper) observe(ctx context.Context, c *topology.Copy, prober *replay.
 	if err != nil {
 		return nil, err
 	}
-	window, err := replay.OpenWindow(c)
+	window, err := replay.OpenWindow(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	injection := replay.NewInjection(c.Network)
-	defer injection.Close()
+	defer injection.Close(ctx)
 	if len(faults) > 0 {
-		if err := injection.Add(faults); err != nil {
+		if err := injection.Add(ctx, faults); err != nil {
 			return nil, err
 		}
 	}
@@ -176,10 +174,10 @@ func (s *sweeper) observe(ctx context.Context, c *topology.Copy, prober *replay.
 	window.Settle(ctx)
 	window.AwaitEffects(ctx, s.isWrite)
 
-	links, linksErr := c.Network.Links()
-	o.wire, err = window.Wire()
-	crossed, crossedErr := window.Crossed()
-	if err := errors.Join(err, linksErr, crossedErr, injection.Close()); err != nil {
+	links, linksErr := c.Network.Links(ctx)
+	o.wire, err = window.Wire(ctx)
+	crossed, crossedErr := window.Crossed(ctx)
+	if err := errors.Join(err, linksErr, crossedErr, injection.Close(ctx)); err != nil {
 		return nil, err
 	}
 	for _, l := range links {
@@ -202,7 +200,7 @@ func (s *sweeper) observe(ctx context.Context, c *topology.Copy, prober *replay.
 }
 
 // brokenness runs the probe with no fault. It returns a healthy output, or else says how the probe is broken.
-func (s *sweeper) brokenness(ctx context.Context, c *topology.Copy, prober *replay.Prober, timeout time.Duration) (*replay.Output, string) {
+func (s *sweeper) healthProblem(ctx context.Context, c *topology.Copy, prober *replay.Prober, timeout time.Duration) (*replay.Output, string) {
 	action, err := prober.Next(timeout)
 	if err != nil {
 		return nil, err.Error()

@@ -15,8 +15,10 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/apiclient"
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/relay"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
 )
@@ -116,8 +118,8 @@ func (t *Topology) OpenLinks(seed uint64) (*Copy, error) {
 		return nil, errors.New("only a topology with compose has links that stand without its services")
 	}
 	c := newCopy(t, nil, seed)
-	c.Hub = link.NewHub(seed, journal.New(journal.DefaultSize))
-	c.Network = c.Hub
+	c.Hub = hub.New(seed, journal.New(journal.DefaultSize))
+	c.Network = c.Hub.Control()
 	if _, err := c.resolveInside(); err != nil {
 		c.Close()
 		return nil, err
@@ -227,14 +229,14 @@ func (c *Copy) resolveOutside(ctx context.Context) error {
 	if api == "" {
 		return cmp.Or(c.stack.Casualties(ctx), fmt.Errorf(`service %s must publish its API, as in ports: ["127.0.0.1::8474"]`, compose.server()))
 	}
-	client, err := apiclient.New(link.Dialable(api), c.Topology.Env["FAULTPROXY_TOKEN"])
+	client, err := apiclient.New(relay.Dialable(api), c.Topology.Env["FAULTPROXY_TOKEN"])
 	if err != nil {
 		return err
 	}
 	c.Network = client
-	var links []link.Status
+	var links []control.Link
 	for attempt := 0; ; attempt++ { // nothing may have made compose wait for the server
-		if links, err = client.Links(); err == nil {
+		if links, err = client.Links(ctx); err == nil {
 			break
 		} else if attempt == 100 || ctx.Err() != nil {
 			return errors.Join(c.stack.Casualties(ctx), err)
@@ -248,11 +250,11 @@ func (c *Copy) resolveOutside(ctx context.Context) error {
 	c.endpoints, c.outside = map[string]endpoint{}, true
 	swap := func(name, addr string) {
 		if addr != "" {
-			c.endpoints[name] = endpoint{strings.Replace(inside[name].url, inside[name].addr, link.Dialable(addr), 1), link.Dialable(addr)}
+			c.endpoints[name] = endpoint{strings.Replace(inside[name].url, inside[name].addr, relay.Dialable(addr), 1), relay.Dialable(addr)}
 		}
 	}
 	for _, name := range c.Topology.Links.Keys() {
-		if !slices.ContainsFunc(links, func(l link.Status) bool { return l.Name == name }) {
+		if !slices.ContainsFunc(links, func(l control.Link) bool { return l.Name == name }) {
 			return fmt.Errorf("service %s has no link %s; it must run serve --links-only on this topology", compose.server(), name)
 		}
 		swap(name, published[inside[name].field("port").Text])

@@ -14,19 +14,20 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/files"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
-	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // Copy is one running instance of a topology, with its own ports and folder.
 type Copy struct {
 	Topology   *Topology
-	Network    link.Network
-	Hub        *link.Hub // nil when the links are a server's
+	Network    control.Network
+	Hub        *hub.Hub // nil when the links are a server's
 	Services   []*service.Service
 	Supervisor *service.Supervisor // nil in a preview
 
@@ -36,7 +37,7 @@ type Copy struct {
 	seed      uint64
 	builds    map[string]string // service to folder
 	specs     map[string]service.Spec
-	protocols map[string]toxics.Protocol
+	protocols map[string]*proto.Protocol
 	endpoints map[string]endpoint
 	uses      map[string][]string // what each link and service refers to
 	resolving []string
@@ -54,7 +55,7 @@ type Copy struct {
 func newCopy(t *Topology, supervisor *service.Supervisor, seed uint64) *Copy {
 	return &Copy{
 		Topology: t, Supervisor: supervisor, Saved: map[string]*conf.Node{}, seed: seed,
-		builds: map[string]string{}, specs: map[string]service.Spec{}, protocols: map[string]toxics.Protocol{},
+		builds: map[string]string{}, specs: map[string]service.Spec{}, protocols: map[string]*proto.Protocol{},
 		endpoints: map[string]endpoint{}, uses: map[string][]string{}, containers: map[string]ContainerSpec{},
 	}
 }
@@ -81,8 +82,8 @@ func (t *Topology) Boot(ctx context.Context, supervisor *service.Supervisor, see
 }
 
 func (c *Copy) boot(ctx context.Context) error {
-	c.Hub = link.NewHub(c.seed, journal.New(journal.DefaultSize))
-	c.Network = c.Hub
+	c.Hub = hub.New(c.seed, journal.New(journal.DefaultSize))
+	c.Network = c.Hub.Control()
 	if err := c.build(ctx); err != nil {
 		return err
 	}
@@ -180,17 +181,17 @@ func (c *Copy) Uses() map[string][]string {
 }
 
 // Protocol returns what a link understands, or an error if there is no such link.
-func (c *Copy) Protocol(name string) (toxics.Protocol, error) {
+func (c *Copy) Protocol(name string) (*proto.Protocol, error) {
 	if protocol, ok := c.protocols[name]; ok {
 		return protocol, nil
 	}
 	if server := c.Topology.Server; server != nil {
-		return "", server.lacks(name)
+		return nil, server.lacks(name)
 	}
 	if c.Topology.Services.Get(name) != nil {
-		return "", fmt.Errorf("%q is a service, not a link; the links are %s", name, strings.Join(c.Topology.Links.Keys(), ", "))
+		return nil, fmt.Errorf("%q is a service, not a link; the links are %s", name, strings.Join(c.Topology.Links.Keys(), ", "))
 	}
-	return "", conf.Unknown("link", name, c.Topology.Links.Keys())
+	return nil, conf.Unknown("link", name, c.Topology.Links.Keys())
 }
 
 // Service returns a running service by name. In a preview it only checks the name.

@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/hub"
+	"github.com/faultproxy/faultproxy/internal/relay"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
@@ -151,7 +152,7 @@ func (c *Copy) openLink(name string, node *conf.Node) (endpoint, error) {
 	if slices.Contains(c.resolving, name) {
 		return endpoint{}, fmt.Errorf("link %s refers to itself: %s -> %[1]s", name, strings.Join(c.resolving, " -> "))
 	}
-	var config link.Config
+	var config hub.Config
 	if err := c.decodeAs(name, node, &config); err != nil {
 		return endpoint{}, err
 	}
@@ -171,7 +172,7 @@ func (c *Copy) openLink(name string, node *conf.Node) (endpoint, error) {
 		if err != nil {
 			return endpoint{}, node.Pos.Errorf("link %s: %w", name, err)
 		}
-		addr = link.Dialable(status.Listen)
+		addr = relay.Dialable(status.Listen)
 		c.trust.add(status.Trust)
 	} else if c.Supervisor == nil && config.Protocol().Takes(toxics.Handshake) {
 		c.trust.add("a preview's")
@@ -184,9 +185,9 @@ func (c *Copy) openLink(name string, node *conf.Node) (endpoint, error) {
 		addr = net.JoinHostPort(compose.server(), port)
 	}
 	url := config.URL(addr)
-	if c.Topology.Compose == nil && strings.Contains(url, "sslmode=verify") { // libpq takes its CAs from no variable that others share
+	if parameterOf := config.Protocol().CAParameter; c.Topology.Compose == nil && parameterOf != nil && parameterOf(url) != "" {
 		ca, err := c.caFile()
-		return endpoint{url + "&sslrootcert=" + neturl.PathEscape(ca), addr}, err
+		return endpoint{url + "&" + parameterOf(url) + "=" + neturl.PathEscape(ca), addr}, err
 	}
 	return endpoint{url, addr}, nil
 }

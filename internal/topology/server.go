@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,7 +9,7 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/apiclient"
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/link"
+	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
@@ -18,24 +19,24 @@ type Server struct {
 	Client *apiclient.Client
 	apiclient.Topology
 
-	links    []link.Status
+	links    []control.Link
 	profiles *conf.Node
 }
 
 // Connect asks a server what it has.
-func Connect(url, token string) (*Server, error) {
+func Connect(ctx context.Context, url, token string) (*Server, error) {
 	client, err := apiclient.New(url, token)
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{Client: client}
-	if s.links, err = client.Links(); err != nil {
+	if s.links, err = client.Links(ctx); err != nil {
 		return nil, err
 	}
-	if s.Topology, err = client.Topology(); err != nil {
+	if s.Topology, err = client.Topology(ctx); err != nil {
 		return nil, err
 	}
-	profiles, err := client.Profiles()
+	profiles, err := client.Profiles(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +54,7 @@ func (c *Copy) attach(s *Server) {
 		c.endpoints[service.Name] = endpoint{"http://" + service.Addr, service.Addr}
 	}
 	for _, l := range s.links {
-		c.endpoints[l.Name], c.protocols[l.Name] = endpoint{l.URL, l.Listen}, l.Protocol
+		c.endpoints[l.Name], c.protocols[l.Name] = endpoint{l.URL, l.Listen}, l.Protocol()
 		c.trust.add(l.Trust)
 	}
 	maps.Copy(c.Saved, s.Values)

@@ -268,7 +268,7 @@ func (c *Copy) Faults(d conf.Decoder, n *conf.Node) (faults []toxics.Fault, prof
 			if err != nil {
 				return nil, nil, node.Get("link").Pos.Wrap(err)
 			}
-			if err := f.Fits(protocol); err != nil {
+			if err := f.Fits(protocol.Protocol); err != nil {
 				return nil, nil, err
 			}
 			faults = append(faults, f)

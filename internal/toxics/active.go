@@ -9,30 +9,32 @@ import (
 )
 
 // Active is a fault that is in place. Its settings never change: an update
-// makes a new Active that shares the old one's Life.
+// makes a new Active that shares the old one's FaultState.
 type Active struct {
 	Fault
-	*Life
+	*FaultState
 	Baggage string // if set, only requests that carry this scope are touched
 	seed    uint64
 }
 
-// Life is what a fault keeps from when it is injected until it is cleared.
-type Life struct {
+// FaultState is what a fault keeps from when it is injected until it is cleared.
+type FaultState struct {
 	matched, hits atomic.Uint64
+	mayBeMet      atomic.Bool
 	cleared       chan struct{}
-	quota         quota
+
+	quota quota
 }
 
 // Activate readies f. Its choices depend on the seed and on f alone.
 func Activate(f Fault, seed uint64) *Active {
 	h := fnv.New64a()
 	fmt.Fprint(h, seed, f.Link, f.Kind.Name, f.Match.route(), conf.Encode(f.Effect).JSON())
-	return &Active{Fault: f, Life: &Life{cleared: make(chan struct{})}, seed: h.Sum64()}
+	return &Active{Fault: f, FaultState: &FaultState{cleared: make(chan struct{})}, seed: h.Sum64()}
 }
 
 // Next counts one more match, and returns its number.
-func (l *Life) Next() uint64 { return l.matched.Add(1) }
+func (s *FaultState) Next() uint64 { return s.matched.Add(1) }
 
 // Fires reports whether the fault picks its nth match.
 func (a *Active) Fires(n uint64) bool { return a.fires(a.seed, n) }
@@ -54,24 +56,30 @@ func (a *Active) ActsOnIdle() bool {
 }
 
 // Hit counts one time that the fault took effect.
-func (l *Life) Hit() { l.hits.Add(1) }
+func (s *FaultState) Hit() { s.hits.Add(1) }
 
 // AddHits counts several.
-func (l *Life) AddHits(n uint64) { l.hits.Add(n) }
+func (s *FaultState) AddHits(n uint64) { s.hits.Add(n) }
 
 // Hits is how often the fault took effect.
-func (l *Life) Hits() uint64 { return l.hits.Load() }
+func (s *FaultState) Hits() uint64 { return s.hits.Load() }
+
+// SetMayBeMet notes that a client may have met the fault in a way that cannot be counted.
+func (s *FaultState) SetMayBeMet() { s.mayBeMet.Store(true) }
+
+// MayBeMet reports whether SetMayBeMet was called.
+func (s *FaultState) MayBeMet() bool { return s.mayBeMet.Load() }
 
 // Clear releases whatever the fault holds. Call it once.
-func (l *Life) Clear() { close(l.cleared) }
+func (s *FaultState) Clear() { close(s.cleared) }
 
 // Cleared is closed by Clear.
-func (l *Life) Cleared() <-chan struct{} { return l.cleared }
+func (s *FaultState) Cleared() <-chan struct{} { return s.cleared }
 
 // IsCleared reports whether Clear was called.
-func (l *Life) IsCleared() bool {
+func (s *FaultState) IsCleared() bool {
 	select {
-	case <-l.cleared:
+	case <-s.cleared:
 		return true
 	default:
 		return false

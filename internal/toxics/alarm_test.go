@@ -10,7 +10,7 @@ import (
 func TestAWaitIsNeverEarly(t *testing.T) {
 	for d := time.Duration(0); d < 5*time.Millisecond; d += 125 * time.Microsecond {
 		start := time.Now()
-		require.NoError(t, new(Life).Wait(t.Context(), d))
+		require.NoError(t, new(FaultState).Wait(t.Context(), d))
 		require.GreaterOrEqual(t, time.Since(start), d)
 	}
 }

@@ -30,7 +30,7 @@ func (d *Drip) Validate() error {
 func (d *Drip) Shape(ctx context.Context, r *Reply, a *Active, hit func()) error {
 	if r.Body != nil {
 		d.pad(r)
-		r.Body = &dripReader{ctx, r.Body, pacer{rate: d.Rate}, a.Life, sync.OnceFunc(hit)}
+		r.Body = &dripReader{ctx, r.Body, pacer{rate: d.Rate}, a.FaultState, sync.OnceFunc(hit)}
 	}
 	return nil
 }
@@ -54,7 +54,7 @@ type dripReader struct {
 	ctx   context.Context
 	body  io.Reader
 	pace  pacer
-	fault *Life
+	fault *FaultState
 	hit   func()
 }
 

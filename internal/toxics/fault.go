@@ -70,10 +70,10 @@ func (f *Fault) Validate() error {
 // Fits checks that the fault makes sense on a link of this protocol.
 func (f *Fault) Fits(p Protocol) error {
 	if !p.Takes(f.Kind.Level) {
-		return f.Pos.Errorf("link %q is %s, but %s needs %s", f.Link, p.describe(), f.Kind.Name, f.Kind.Level.needs())
+		return f.Pos.Errorf("link %q is %s, but %s needs %s", f.Link, p.Title, f.Kind.Name, f.Kind.Level.needs())
 	}
-	if _, repeats := f.Effect.(*Duplicate); repeats && p.Takes(Statement) {
-		return f.Pos.Errorf("duplicate makes no sense on Postgres link %q: a second run would leave the session in a state that its client does not know", f.Link)
+	if reason, refused := p.Refuses[f.Kind.Name]; refused {
+		return f.Pos.Errorf("%s makes no sense on %s link %q: %s", f.Kind.Name, p.Title, f.Link, reason)
 	}
 	return f.Pos.Wrap(f.Match.Fits(f.Link, p))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/protocols"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -66,7 +67,7 @@ func TestEachKindCanBeRunAtItsLevel(t *testing.T) {
 }
 
 func TestAKindIsRefusedWhereItMakesNoSense(t *testing.T) {
-	all := []toxics.Protocol{"tcp", "tls", "http", "https", "h2c", "postgres", "postgres+tls", "redis", "rediss"}
+	all := []string{"tcp", "tls", "http", "https", "h2c", "postgres", "postgres+tls", "redis", "rediss"}
 	for text, want := range map[string]string{
 		"corrupt: true":                     "tcp tls http https h2c postgres postgres+tls redis rediss",
 		"unreachable: true":                 "tcp tls http https h2c postgres postgres+tls redis rediss",
@@ -86,7 +87,7 @@ func TestAKindIsRefusedWhereItMakesNoSense(t *testing.T) {
 		var f toxics.Fault
 		require.NoError(t, conf.Decoder{}.Decode(n, &f))
 		for _, p := range all {
-			assert.Equal(t, slices.Contains(strings.Fields(want), string(p)), f.Fits(p) == nil, "%s on %s", text, p)
+			assert.Equal(t, slices.Contains(strings.Fields(want), p), f.Fits(protocols.Named(p).Protocol) == nil, "%s on %s", text, p)
 		}
 	}
 }

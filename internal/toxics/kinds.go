@@ -1,5 +1,5 @@
 // Package toxics defines every kind of fault, and decides when one fires.
-// It touches no socket: package link carries out what is decided here.
+// It touches no socket: package proto carries out what is decided here.
 package toxics
 
 import "slices"

@@ -141,15 +141,13 @@ func (m *Match) Fits(link string, p Protocol) error {
 		return nil
 	}
 	for _, key := range conf.EncodeFields(m).Keys() {
-		level := cmp.Or(map[string]Level{"sql": Statement, "command": Command, "key": Command}[key], HTTP)
 		switch {
-		case p.Takes(level):
-		case p.Takes(Statement):
-			return fmt.Errorf("link %q is Postgres, so its match is {sql: PATTERN}, with no %s", link, key)
-		case p.Takes(Command):
-			return fmt.Errorf("link %q is Redis, so its match is {command: NAME, key: PATTERN}, with no %s", link, key)
+		case slices.Contains(p.MatchKeys, key):
+		case p.MatchForm != "":
+			return fmt.Errorf("link %q is %s, so its match is %s, with no %s", link, p.Title, p.MatchForm, key)
 		default:
-			return fmt.Errorf("link %q is %s, but a match by %s needs %s", link, p.describe(), key, level.needs())
+			level := cmp.Or(map[string]Level{"sql": Statement, "command": Command, "key": Command}[key], HTTP)
+			return fmt.Errorf("link %q is %s, but a match by %s needs %s", link, p.Title, key, level.needs())
 		}
 	}
 	return nil

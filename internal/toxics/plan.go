@@ -115,14 +115,14 @@ func (r *Reply) Hold() (held []byte, whole bool, err error) {
 }
 
 // Wait pauses for d, or less if the fault is cleared. It fails only if ctx ends.
-func (l *Life) Wait(ctx context.Context, d time.Duration) error {
+func (s *FaultState) Wait(ctx context.Context, d time.Duration) error {
 	const lastStretch = 2 * time.Millisecond
 	until, timer := time.Now().Add(d), time.NewTimer(d-lastStretch)
 	defer timer.Stop()
 	select {
 	case <-timer.C:
 		sleepExactly(until)
-	case <-l.cleared:
+	case <-s.cleared:
 	case <-ctx.Done():
 	}
 	return ctx.Err()

@@ -1,7 +1,6 @@
 package toxics
 
 import (
-	"maps"
 	"slices"
 )
 
@@ -35,68 +34,22 @@ func (l Level) needs() string {
 	}[l]
 }
 
-// Protocol is what clients speak to a link.
-type Protocol string
+// Protocol is what clients speak to a link, as far as faults need to know.
+type Protocol struct {
+	Name  string // as the API and messages give it
+	Title string // as in "link db is Postgres"
+	TLS   bool   // the link ends TLS around it
 
-// The protocols, apart from TLS.
-const (
-	TCP      Protocol = "tcp"
-	HTTP1    Protocol = "http"
-	HTTP2    Protocol = "h2c"
-	Postgres Protocol = "postgres"
-	Redis    Protocol = "redis"
-)
-
-// The forms of HTTP over TLS.
-const (
-	https        Protocol = "https"    // HTTP/1 or HTTP/2, as the handshake decides
-	HTTP1OverTLS Protocol = "http+tls" // in front of an upstream that speaks only HTTP/1
-)
-
-var (
-	overTLS = map[Protocol]Protocol{TCP: "tls", HTTP1: https, HTTP2: https, Postgres: "postgres+tls", Redis: "rediss"}
-	inside  = map[Protocol]Protocol{"tls": TCP, https: HTTP1, HTTP1OverTLS: HTTP1, "postgres+tls": Postgres, "rediss": Redis}
-)
-
-// Protocols lists them all, with TLS and without.
-func Protocols() []Protocol {
-	return slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(overTLS)), maps.Keys(inside))))
-}
-
-// OverTLS is the protocol of a link that ends TLS around p.
-func (p Protocol) OverTLS() Protocol { return overTLS[p] }
-
-// Plain is the protocol without its TLS.
-func (p Protocol) Plain() Protocol {
-	if plain, secure := inside[p]; secure {
-		return plain
-	}
-	return p
+	// Levels is those of fault that it takes, beyond the listener, the connection and TLS.
+	Levels []Level
+	// Refuses gives the reason for each kind of those levels that makes no sense on it.
+	Refuses map[string]string
+	// MatchKeys is the keys of a match that its requests have, and MatchForm, if set, how to write them.
+	MatchKeys []string
+	MatchForm string
 }
 
 // Takes reports whether faults of a level make sense on the protocol.
 func (p Protocol) Takes(l Level) bool {
-	switch plain := p.Plain(); l {
-	case Handshake:
-		return p != plain
-	case Request:
-		return plain != TCP
-	case HTTP:
-		return plain == HTTP1 || plain == HTTP2
-	case GRPC:
-		return p == HTTP2 || p == https
-	case Statement:
-		return plain == Postgres
-	case Command:
-		return plain == Redis
-	}
-	return true
-}
-
-// describe names the protocol in a sentence.
-func (p Protocol) describe() string {
-	if p == TCP {
-		return "plain TCP"
-	}
-	return string(p)
+	return l == Listener || l == Connection || l == Handshake && p.TLS || slices.Contains(p.Levels, l)
 }

@@ -1,0 +1,257 @@
+package hub
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// placed is a fault that a hub holds.
+type placed struct {
+	id      uint64
+	link    *link
+	scope   *scope
+	active  *toxics.Active
+	shown   toxics.Fault // with credentials masked
+	since   time.Time
+	timer   *time.Timer
+	expired bool
+	size    int
+}
+
+func (p *placed) key() string { return strconv.FormatUint(p.id, 10) }
+
+func (p *placed) status() control.FaultStatus {
+	if o := p.link.outage; o != nil && p.active.Kind.Level == toxics.Listener {
+		o.Count()
+	}
+	status := control.FaultStatus{ID: p.key(), Fault: p.shown, Hits: p.active.Hits(), MayBeMet: p.active.MayBeMet(), Since: p.since, Expired: p.expired}
+	if p.active.For != nil {
+		status.Expires = p.since.Add(*p.active.For)
+	}
+	if s := p.scope; s != nil {
+		status.Scope = s.name
+		if status.Expires.IsZero() || !s.expires.IsZero() && s.expires.Before(status.Expires) {
+			status.Expires = s.expires
+		}
+	}
+	return status
+}
+
+func statuses(faults []*placed) []control.FaultStatus {
+	all := make([]control.FaultStatus, len(faults))
+	for i, p := range faults {
+		all[i] = p.status()
+	}
+	return all
+}
+
+// Inject adds all of faults or none. An empty scope means that they stand alone.
+func (h *Hub) Inject(scopeName string, faults []toxics.Fault) ([]control.FaultStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var s *scope
+	if scopeName != "" {
+		var err error
+		if s, err = h.findScope(scopeName); err != nil {
+			return nil, err
+		}
+	}
+	added, err := h.inject(s, faults)
+	return statuses(added), err
+}
+
+func (h *Hub) check(s *scope, f *toxics.Fault) error {
+	l, err := h.find(f.Link)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(f.Validate(), f.Fits(l.config.Protocol().Protocol)); err != nil {
+		return refusal{err, ErrInvalid}
+	}
+	if s != nil && s.baggage && (!f.Kind.Level.OnRequests() || !l.config.Protocol().Takes(toxics.HTTP)) {
+		return refuse(ErrInvalid, "%s on link %q would hit everyone's traffic; a scope limited by baggage takes only request faults on HTTP links", f.Kind.Name, f.Link)
+	}
+	return nil
+}
+
+func (h *Hub) inject(s *scope, faults []toxics.Fault) ([]*placed, error) {
+	if len(h.faults)+len(faults) > MaxFaults {
+		return nil, refuse(ErrLimit, "the limit of %d faults is reached", MaxFaults)
+	}
+	size := 0
+	for i := range faults {
+		size += faults[i].EncodeNode().Size()
+		if err := cmp.Or(h.check(s, &faults[i]), h.checkRoom(size)); err != nil {
+			return nil, err
+		}
+	}
+	added := make([]*placed, len(faults))
+	for i, f := range faults {
+		added[i] = h.place(h.links[f.Link], s, f)
+	}
+	return added, syncLinks(added)
+}
+
+// place records a fault, which acts once its link is synced.
+func (h *Hub) place(l *link, s *scope, f toxics.Fault) *placed {
+	h.lastID++
+	p := &placed{id: h.lastID, link: l, scope: s, active: toxics.Activate(f, h.seed), shown: f.Masked(), since: time.Now(), size: f.EncodeNode().Size()}
+	h.settings += p.size
+
+	h.faults[p.key()] = p
+	l.placed = append(l.placed, p)
+	if s != nil {
+		s.faults = append(s.faults, p)
+		if s.baggage {
+			p.active.Baggage = s.name
+		}
+	}
+	if f.For != nil {
+		p.timer = time.AfterFunc(*f.For, func() { h.expire(p) })
+	}
+	return p
+}
+
+func syncLinks(changed []*placed) error {
+	var errs []error
+	synced := map[*link]bool{}
+	for _, p := range changed {
+		if !synced[p.link] {
+			synced[p.link] = true
+			errs = append(errs, p.link.sync())
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (h *Hub) expire(p *placed) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case h.faults[p.key()] != p:
+	case p.scope == nil:
+		_ = h.remove([]*placed{p})
+	default:
+		_ = lift([]*placed{p})
+		p.expired = true
+	}
+}
+
+// lift takes faults off their links, and releases what they hold.
+func lift(faults []*placed) error {
+	faults = slices.DeleteFunc(slices.Clone(faults), func(p *placed) bool { return p.expired })
+	for _, p := range faults {
+		if p.timer != nil {
+			p.timer.Stop()
+		}
+
+		p.link.placed = slices.DeleteFunc(p.link.placed, func(other *placed) bool { return other == p })
+	}
+	err := syncLinks(faults)
+	// Last first, so that a released request finds the faults behind its delay gone.
+	for _, p := range slices.Backward(faults) {
+		p.active.Clear()
+		p.link.pastHits[p.active.Kind.Name] += p.active.Hits()
+	}
+	return err
+}
+
+func (h *Hub) remove(faults []*placed) error {
+	faults = slices.Clone(faults)
+	for _, p := range faults {
+		delete(h.faults, p.key())
+		h.settings -= p.size
+		if p.scope != nil {
+			p.scope.faults = slices.DeleteFunc(p.scope.faults, func(other *placed) bool { return other == p })
+		}
+	}
+	return lift(faults)
+}
+
+// Clear ends one fault, and returns its last status.
+func (h *Hub) Clear(id string) (control.FaultStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p, err := h.findFault(id)
+	if err != nil {
+		return control.FaultStatus{}, err
+	}
+	err = h.remove([]*placed{p})
+	return p.status(), err
+}
+
+func (h *Hub) findFault(id string) (*placed, error) {
+	if p := h.faults[id]; p != nil {
+		return p, nil
+	}
+	return nil, refuse(ErrNotFound, "no fault has the id %q; it may have expired or been cleared", id)
+}
+
+// Fault returns one fault's status.
+func (h *Hub) Fault(id string) (control.FaultStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p, err := h.findFault(id)
+	if err != nil {
+		return control.FaultStatus{}, err
+	}
+	return p.status(), nil
+}
+
+// Replace gives a fault new settings. It keeps its link, kind, place, counts and expiry,
+// and each connection keeps the draw that decides whether the fault picks it.
+func (h *Hub) Replace(id string, f toxics.Fault) (control.FaultStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p, err := h.findFault(id)
+	if err != nil {
+		return control.FaultStatus{}, err
+	}
+	if old := p.active; f.Link != old.Link || f.Kind.Name != old.Kind.Name || !reflect.DeepEqual(f.For, old.For) {
+		return control.FaultStatus{}, refuse(ErrInvalid, "a fault's link, kind and `for` cannot change; clear it and inject another")
+	}
+	if err := h.check(p.scope, &f); err != nil {
+		return control.FaultStatus{}, err
+	}
+	changed := *p.active
+	changed.Fault, p.active, p.shown = f, &changed, f.Masked()
+	return p.status(), p.link.sync()
+}
+
+// ClearAll ends the faults of one link; or, given no name, every fault and scope.
+func (h *Hub) ClearAll(link string) ([]control.FaultStatus, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	faults := h.ordered()
+	if link == "" {
+		for _, s := range h.scopes {
+			s.stopTimer()
+		}
+		clear(h.scopes)
+	} else if _, err := h.find(link); err != nil {
+		return nil, err
+	} else {
+		faults = slices.DeleteFunc(faults, func(p *placed) bool { return p.link.name != link })
+	}
+	err := h.remove(faults)
+	return statuses(faults), err
+}
+
+// Faults lists the faults in the order in which they were injected.
+func (h *Hub) Faults() []control.FaultStatus {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return statuses(h.ordered())
+}
+
+func (h *Hub) ordered() []*placed {
+	return slices.SortedFunc(maps.Values(h.faults), func(a, b *placed) int { return cmp.Compare(a.id, b.id) })
+}

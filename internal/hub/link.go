@@ -1,0 +1,123 @@
+package hub
+
+import (
+	"maps"
+	"net"
+
+	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/proto"
+	"github.com/faultproxy/faultproxy/internal/relay"
+	"github.com/faultproxy/faultproxy/internal/secret"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// link joins a listener, a route and faults to the relay. The hub's lock guards it.
+type link struct {
+	hub      *Hub
+	name     string
+	config   Config
+	route    *route
+	addr     string
+	listener *relay.Listener // nil while the link is disabled
+	stub     *stubServer
+	size     int // of its stub
+	outage   *relay.Outage
+	placed   []*placed
+	pastHits map[string]uint64 // by kind, of faults that are gone
+
+	conns    *relay.Link
+	requests proto.Link
+}
+
+func (h *Hub) newLink(name string) *link {
+	l := &link{hub: h, name: name, pastHits: map[string]uint64{}, conns: relay.NewLink(name, &h.shared)}
+	l.requests.Room = h.held
+	return l
+}
+
+// sync makes the link act on the faults that are placed on it.
+func (l *link) sync() error {
+	var down, unreachable, streams, handshakes []*toxics.Active
+	requests := make([]*toxics.Active, 0, len(l.placed))
+	for _, p := range l.placed {
+		_, silences := p.active.Effect.(toxics.StreamEffect)
+		switch level := p.active.Kind.Level; {
+		case level == toxics.Listener && silences:
+			unreachable, streams = append(unreachable, p.active), append(streams, p.active)
+		case level == toxics.Listener:
+			down = append(down, p.active)
+		case level == toxics.Connection:
+			streams = append(streams, p.active)
+		case level == toxics.Handshake:
+			handshakes = append(handshakes, p.active)
+		default:
+			requests = append(requests, p.active)
+		}
+	}
+	l.requests.SetFaults(requests)
+	l.conns.SetHandshakeFaults(handshakes)
+	l.conns.SetStreamFaults(streams)
+	switch {
+	case l.listener == nil:
+		return nil
+	case down != nil:
+		return l.setOutage(down, true)
+	case unreachable != nil:
+		return l.setOutage(unreachable, false)
+	}
+	l.endOutage()
+	conns, to := l.conns, &l.route.Route
+	return l.listener.Serve(func(client *net.TCPConn) { conns.Accept(client, to) })
+}
+
+func (l *link) setOutage(faults []*toxics.Active, down bool) (err error) {
+	if l.outage != nil && l.outage.Down == down {
+		l.outage.SetFaults(faults)
+		return nil
+	}
+	l.endOutage()
+	l.outage, err = l.conns.BeginOutage(l.listener, faults, down)
+	return err
+}
+
+func (l *link) endOutage() {
+	if l.outage != nil {
+		l.outage.End()
+		l.outage = nil
+	}
+}
+
+// Status is a link as it stands, with its settings. Those hold credentials, and stay inside the process.
+type Status struct {
+	control.Link
+	Config Config `json:"-"`
+}
+
+func (l *link) status() Status {
+	if l.outage != nil {
+		l.outage.Count()
+	}
+	hits := maps.Clone(l.pastHits)
+	for _, p := range l.placed {
+		hits[p.active.Kind.Name] += p.active.Hits()
+	}
+	return Status{Config: l.config, Link: control.Link{
+		Name: l.name, Listen: l.addr, URL: secret.HideForms(l.config.URL(relay.Dialable(l.addr))), Upstream: l.config.Upstream.String(),
+		ProtocolName: l.config.Protocol().Name, Enabled: l.listener != nil, Refusing: l.refusing(), Trust: l.route.trust,
+		Traffic: l.conns.Traffic(), Unparsed: l.requests.Unparsed.Load(), Hits: hits,
+	}}
+}
+
+func (l *link) refusing() string {
+	switch {
+	case l.listener == nil:
+		return "disabled"
+	case l.outage != nil && l.outage.Down:
+		return "down"
+	case l.outage != nil:
+		return "unreachable"
+	case l.conns.UpstreamFails():
+		return "upstream"
+	}
+	return ""
+}

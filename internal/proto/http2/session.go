@@ -1,0 +1,247 @@
+package http2
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"strings"
+	"sync"
+
+	h2 "golang.org/x/net/http2"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/proto"
+	"github.com/faultproxy/faultproxy/internal/proto/http1"
+	"github.com/faultproxy/faultproxy/internal/proto/web"
+	"github.com/faultproxy/faultproxy/internal/relay"
+)
+
+// session relays HTTP/2 frame by frame. Headers keep their order, and resets,
+// pings and GOAWAY reach the other peer. Streams are numbered afresh, since a
+// held one is overtaken.
+type session struct {
+	web.Conn
+	lock             sync.Mutex
+	client, upstream *peer
+
+	idle       sync.Cond
+	exchanges  int
+	forwarding int    // exchanges that have a stream with the upstream
+	cutShort   bool   // one of them was ended by the upstream's going
+	lastTaken  uint32 // once the client was told GOAWAY
+
+	upstreamSpoke bool // on a stream, since it last answered a ping
+}
+
+// startsHTTP2 looks for the client's preface, and leaves all that it took to be read again.
+func startsHTTP2(f *relay.Front) bool {
+	start, n := make([]byte, len(h2.ClientPreface)), 0
+	for err := error(nil); err == nil && n < len(start) && strings.HasPrefix(h2.ClientPreface, string(start[:n])); {
+		var more int
+		more, err = f.Read(start[n:]) // the next read meets the error again
+		n += more
+	}
+	f.Unread(start[:n])
+	return string(start[:n]) == h2.ClientPreface
+}
+
+// serve leaves a client that starts otherwise to HTTP/1, which a server may take on the same port.
+func serve(c *proto.Conn) {
+	upstream, negotiated := c.Upstream, c.Route().EndsTLS && c.Route().UpstreamTLS != nil
+	if negotiated && !c.Agreed(ALPN) || !startsHTTP2(c.Client) {
+		http1.Serve(c)
+		return
+	}
+	c.Client.Unread(nil)
+	s := &session{Conn: web.NewConn(c), lastTaken: math.MaxInt32}
+	s.idle.L, s.client, s.upstream = &s.lock, newPeer(&s.lock, c.Client, c.Queued()), newPeer(&s.lock, upstream, c.Queued())
+	s.upstream.out.WriteString(h2.ClientPreface)
+	s.upstream.greet(h2.Setting{ID: h2.SettingEnablePush})
+	context.AfterFunc(c.Context(), func() { s.locked(func() { s.client.close(); s.upstream.close() }) })
+	greeted := make(chan struct{})
+	c.Spawn(func() {
+		if s.upstream.flush(func(data []byte) error { return c.Send(upstream, data) }) == nil {
+			c.End(relay.FIN, journal.ClientLeft)
+		}
+	})
+	c.Spawn(func() { s.readUpstream(upstream, greeted) })
+	s.readClient(greeted)
+}
+
+func (s *session) locked(change func()) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	change()
+}
+
+// readFrames hands each frame to receive, with the lock held, until the connection fails or ends.
+func (s *session) readFrames(from *peer, receive func(h2.Frame) error) error {
+	for {
+		frame, err := from.framer.ReadFrame()
+		s.locked(func() {
+			if err == nil {
+				err = receive(frame)
+			}
+			if bad, ok := errors.AsType[h2.StreamError](err); ok {
+				if err = nil; from.streams[bad.StreamID] == nil {
+					_ = from.frames().WriteRSTStream(bad.StreamID, bad.Code)
+				} else {
+					from.streams[bad.StreamID].resetLocked(bad.Code)
+				}
+			}
+			s.client.awaitBacklog()
+			s.upstream.awaitBacklog()
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func isBadHTTP2(err error) bool {
+	_, bad := errors.AsType[h2.ConnectionError](err)
+	return bad || errors.Is(err, h2.ErrFrameTooLarge)
+}
+
+func (s *session) readClient(greeted <-chan struct{}) {
+	select {
+	case <-greeted:
+	case <-s.Context().Done():
+		return
+	}
+	err := s.readFrames(s.client, func(frame h2.Frame) error {
+		switch f := frame.(type) {
+		case *h2.PingFrame:
+			if !f.IsAck() && s.answersPing() {
+				return s.client.frames().WritePing(true, f.Data)
+			}
+			return s.upstream.frames().WritePing(f.IsAck(), f.Data)
+		case *h2.GoAwayFrame:
+			return nil // its streams go on, and its close will follow
+		case *h2.MetaHeadersFrame:
+			if f.StreamID > s.client.lastID {
+				return s.begin(f)
+			}
+		}
+		return s.client.receive(frame)
+	})
+	if isBadHTTP2(err) {
+		s.Note("the client's bytes are not HTTP/2 (" + err.Error() + ")")
+	}
+	s.BlameEnd(journal.ClientLeft)
+	s.locked(func() { s.client.fallSilent(); s.upstream.close() })
+}
+
+// answersPing reports whether the client's ping is of the link's own making: it follows data
+// that the link had held or made up, or keeps alive streams that only the link knows of. A gRPC
+// server would count it as abuse, and close the connection. The lock is held.
+func (s *session) answersPing() bool {
+	ownData := s.client.wroteData && !s.upstreamSpoke
+	s.client.wroteData = false
+	return ownData || len(s.client.streams) > 0 && len(s.upstream.streams) == 0
+}
+
+// begin starts an exchange. The lock is held.
+func (s *session) begin(f *h2.MetaHeadersFrame) error {
+	switch {
+	case f.StreamID > s.lastTaken:
+		return nil
+	case f.StreamID%2 == 0:
+		return h2.ConnectionError(h2.ErrCodeProtocol)
+	case f.Truncated || s.exchanges >= 2*maxStreams:
+		s.client.lastID = f.StreamID
+		return h2.StreamError{StreamID: f.StreamID, Code: h2.ErrCodeEnhanceYourCalm}
+	}
+	x := s.newExchange(s.client.newStream(f.StreamID), headers{f.Fields, f.StreamEnded()})
+	x.client.received(f.StreamEnded())
+	s.exchanges++
+	s.Spawn(func() {
+		defer s.locked(func() {
+			x.client.finish()
+			s.exchanges--
+			s.idle.Signal()
+		})
+		x.serve()
+	})
+	return nil
+}
+
+func (s *session) readUpstream(upstream *relay.Socket, greeted chan struct{}) {
+	flushed, started := make(chan error, 1), false
+	s.Spawn(func() { flushed <- s.client.flush(s.Client.Send) })
+	err := s.readFrames(s.upstream, func(frame h2.Frame) error {
+		switch f := frame.(type) {
+		case *h2.SettingsFrame:
+			if limits := limitsOf(f); !started {
+				started = true
+				s.client.greet(limits...)
+				close(greeted)
+			} else if limits != nil {
+				_ = s.client.frames().WriteSettings(limits...)
+			}
+		case *h2.DataFrame, *h2.MetaHeadersFrame:
+			s.upstreamSpoke = true
+		case *h2.PingFrame:
+			s.upstreamSpoke = s.upstreamSpoke && !f.IsAck()
+			return s.client.frames().WritePing(f.IsAck(), f.Data)
+		case *h2.GoAwayFrame:
+			s.goAway(f.LastStreamID, f.ErrCode, f.DebugData())
+		}
+		return s.upstream.receive(frame)
+	})
+	if isBadHTTP2(err) {
+		s.Note("the upstream's bytes are not HTTP/2; if it speaks HTTP/1, write it as http://")
+	}
+	cause := journal.UpstreamClosed
+	if !errors.Is(err, io.EOF) {
+		cause = journal.UpstreamReset
+	}
+	s.BlameEnd(cause)
+	s.locked(s.windDown)
+	if <-flushed == nil {
+		s.Client.EndAs(upstream, err)
+	}
+	if !started {
+		s.Client.End(relay.Cut) // nobody reads the client, to see it close
+	}
+}
+
+// limitsOf picks the upstream's settings that bind its client too.
+func limitsOf(f *h2.SettingsFrame) (limits []h2.Setting) {
+	for _, id := range []h2.SettingID{h2.SettingMaxConcurrentStreams, h2.SettingMaxHeaderListSize, h2.SettingEnableConnectProtocol} {
+		if value, set := f.Value(id); set {
+			limits = append(limits, h2.Setting{ID: id, Val: value})
+		}
+	}
+	return limits
+}
+
+// goAway passes a GOAWAY on. Streams that the upstream did not take are refused one by one, so they can be sent again.
+func (s *session) goAway(last uint32, code h2.ErrCode, debug []byte) {
+	if last != math.MaxInt32 { // or else it is only a warning
+		s.upstream.goneAway, s.lastTaken = true, min(s.lastTaken, s.client.lastID)
+		for id, stream := range s.upstream.streams {
+			if id > last {
+				stream.fail(h2.StreamError{Code: h2.ErrCodeRefusedStream})
+			}
+		}
+		s.upstream.room.Broadcast()
+	}
+	_ = s.client.frames().WriteGoAway(s.lastTaken, code, debug)
+}
+
+// windDown lets what the upstream had sent reach the client. Its idle close must not cut a held request short.
+func (s *session) windDown() {
+	s.upstream.fallSilent()
+	for s.forwarding > 0 {
+		s.idle.Wait()
+	}
+	if !s.cutShort && s.exchanges > 0 {
+		s.goAway(0, h2.ErrCodeNo, nil)
+		for s.exchanges > 0 {
+			s.idle.Wait()
+		}
+	}
+	s.client.close()
+}

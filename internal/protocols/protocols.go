@@ -1,0 +1,52 @@
+// Package protocols is the table of what links can speak.
+package protocols
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/proto"
+	"github.com/faultproxy/faultproxy/internal/proto/http1"
+	"github.com/faultproxy/faultproxy/internal/proto/http2"
+	"github.com/faultproxy/faultproxy/internal/proto/postgres"
+	"github.com/faultproxy/faultproxy/internal/proto/redis"
+	"github.com/faultproxy/faultproxy/internal/proto/tcp"
+)
+
+// table has one line for each protocol. Of two with the same scheme, the first has it.
+var table = []*proto.Protocol{
+	tcp.Protocol,
+	http1.Protocol,
+	http2.Protocol,
+	postgres.Protocol,
+	redis.Protocol,
+}
+
+// All lists each protocol, and then each as a link speaks it that ends TLS.
+var All = sync.OnceValue(func() []*proto.Protocol {
+	all := slices.Clone(table)
+	for _, p := range table {
+		all = append(all, p.OverTLS())
+	}
+	return all
+})
+
+// Named returns a protocol by the name that the API gives it. One that only a newer server knows is taken for plain TCP.
+func Named(name string) *proto.Protocol {
+	return All()[max(slices.IndexFunc(All(), func(p *proto.Protocol) bool { return p.Name == name }), 0)]
+}
+
+// OfScheme returns the protocol of a URL.
+func OfScheme(name string) (*proto.Protocol, proto.Scheme, error) {
+	var known []string
+	for _, p := range table {
+		for _, scheme := range p.Schemes {
+			if scheme.Name == name {
+				return p, scheme, nil
+			}
+			known = append(known, scheme.Name)
+		}
+	}
+	return nil, proto.Scheme{}, conf.Unknown("scheme", name, known)
+}

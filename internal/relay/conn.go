@@ -1,0 +1,350 @@
+package relay
+
+import (
+	"container/list"
+	"context"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// Conn is one client connection and its upstream connection. Connection faults
+// sit at the client's side, beneath whatever protocol the link understands.
+type Conn struct {
+	link     *Link
+	route    *Route
+	id       uint64
+	client   Socket
+	up, down chain
+	Client   *Front      // nil where the link only copies bytes
+	alpn     []string    // what is offered to the upstream, and then what was agreed
+	rolls    []roll      // guarded by the link's lock
+	behind   atomic.Bool // the link's faults have changed, and the connection has been idle since
+
+	ctx    context.Context // ends with the connection
+	cancel context.CancelFunc
+	// users counts the connection's goroutines, and one more until it ends.
+	users atomic.Int32
+	place *list.Element // in the link's list
+
+	mu       sync.Mutex
+	upstream *Socket
+	halves   int // directions that have finished
+	ended    Ending
+	cause    journal.End
+	record   *journal.Record
+	closedBy *Outage
+}
+
+// roll is this connection's number among those that a fault has seen.
+type roll struct {
+	fault *toxics.FaultState
+	n     uint64
+}
+
+func newConn(l *Link, client *net.TCPConn, to *Route) *Conn {
+	c := &Conn{link: l, route: to, id: uint64(l.traffic.connections.Add(1))}
+	c.client.open(client, &l.traffic.client)
+	c.users.Store(1)
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.up.conn, c.up.direction = c, toxics.Upstream
+	c.down.conn, c.down.direction, c.down.sink = c, toxics.Downstream, outlet{c, &c.client}
+	return c
+}
+
+// catchUp comes before any use of the chains.
+func (c *Conn) catchUp() {
+	if c.behind.Load() {
+		c.link.mu.Lock()
+		defer c.link.mu.Unlock()
+		c.setFaults(c.link.streams)
+	}
+}
+
+// setFaults brings the connection in line with its link's connection faults.
+func (c *Conn) setFaults(faults []*toxics.Active) {
+	var picked []*toxics.Active
+	rolls := make([]roll, len(faults))
+	for i, a := range faults {
+		if known := slices.IndexFunc(c.rolls, func(r roll) bool { return r.fault == a.FaultState }); known >= 0 {
+			rolls[i] = c.rolls[known]
+		} else {
+			rolls[i] = roll{a.FaultState, a.Next()}
+		}
+		if a.Fires(rolls[i].n) {
+			picked = append(picked, a)
+		}
+	}
+	c.rolls = rolls
+	c.up.setFaults(picked)
+	c.down.setFaults(picked)
+	c.behind.Store(false)
+}
+
+// start takes over the goroutine that it is called on. It may return before the connection ends.
+func (c *Conn) start() {
+	copies := c.route.Serve == nil
+	if copies {
+		c.entry()
+	}
+	upstream := c.Dial()
+	if upstream == nil {
+		return
+	}
+	if copies && !c.route.EndsTLS && c.route.UpstreamTLS == nil {
+		c.copyPlain(upstream)
+		return
+	}
+	c.Client = &Front{conn: c, inbox: newInbox(c)}
+	switch {
+	case !c.secure(upstream):
+	case copies:
+		c.copyDecrypted(upstream)
+	default:
+		c.route.Serve(c, upstream)
+	}
+}
+
+// Context ends with the connection.
+func (c *Conn) Context() context.Context { return c.ctx }
+
+// Route is where the connection leads.
+func (c *Conn) Route() *Route { return c.route }
+
+// ClientAddr is the client's address.
+func (c *Conn) ClientAddr() *net.TCPAddr { return c.client.RemoteAddr().(*net.TCPAddr) }
+
+// LinkAddr is the address that the client called.
+func (c *Conn) LinkAddr() string { return c.client.LocalAddr().String() }
+
+// Queued counts the bytes that wait inside all of the hub's connections. A protocol adds those that it queues itself.
+func (c *Conn) Queued() *atomic.Int64 { return &c.link.shared.Queued }
+
+// Send writes to an upstream. If that fails, it ends that direction.
+func (c *Conn) Send(upstream *Socket, data []byte) error { return outlet{c, upstream}.write(data) }
+
+// CloseWrite passes the client's FIN on.
+func (c *Conn) CloseWrite(upstream *Socket) { outlet{c, upstream}.closeWrite() }
+
+func (c *Conn) copyPlain(upstream *Socket) {
+	c.up.setSink(outlet{c, upstream})
+	// Dialling has grown this goroutine's stack, which an idle connection should not keep.
+	c.Spawn(func() { c.down.copyFrom(upstream) })
+	c.Spawn(func() { c.up.copyFrom(&c.client) })
+}
+
+// Spawn runs task on a goroutine that the link waits for.
+func (c *Conn) Spawn(task func()) {
+	c.users.Add(1)
+	go func() {
+		if c.guard(task); c.users.Add(-1) == 0 {
+			c.finish()
+		}
+	}()
+}
+
+// finish follows the connection's end and the last of its goroutines.
+func (c *Conn) finish() {
+	defer c.link.forget(c)
+	if c.ended == Cut && c.closedBy != nil {
+		c.link.serving.Go(func() { c.closedBy.watchClosed(c.client.TCPConn, c.route.EndsTLS) })
+		return
+	}
+	if c.ended == Cut {
+		c.client.linger()
+	}
+	_ = c.client.Close()
+}
+
+// guard keeps a panic on one connection from ending the process.
+func (c *Conn) guard(task func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.notef("internal error: %v", cause)
+			c.End(RST, journal.Reset)
+		}
+	}()
+	task()
+}
+
+// Dial connects to the upstream, in place of any earlier socket. If it cannot,
+// it resets the client and returns nil.
+func (c *Conn) Dial() *Socket {
+	upstream, err := c.Connect()
+	if err != nil {
+		c.unreachable(err)
+		return nil
+	}
+	if !c.Adopt(upstream) {
+		_ = upstream.Close()
+		return nil
+	}
+	return upstream
+}
+
+// Adopt makes a socket the upstream, in place of any other. It reports false if the connection has ended.
+func (c *Conn) Adopt(upstream *Socket) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended != unended {
+		return false
+	}
+	if c.upstream != nil {
+		_ = c.upstream.Close()
+	}
+	c.upstream = upstream
+	return true
+}
+
+// Connect opens one more connection to the upstream, which is the caller's to close.
+func (c *Conn) Connect() (*Socket, error) {
+	tcp, err := c.route.Upstream.Dial(c.ctx)
+	if c.ctx.Err() == nil {
+		c.link.traffic.upstreamFails.Store(err != nil)
+	}
+
+	if err != nil {
+		return nil, err
+	}
+	return new(Socket).open(tcp, &c.link.traffic.upstream), nil
+}
+
+func (c *Conn) unreachable(err error) {
+	if c.ctx.Err() == nil {
+		c.Note(err.Error())
+		c.BlameEnd(journal.Unreachable)
+		c.down.end(RST)
+	}
+}
+
+// endingOf tells whether the reading of src ended in a FIN or an RST, and blames the latter.
+func (c *Conn) endingOf(src *Socket, err error) Ending {
+	how := src.EndingOf(err)
+	switch {
+	case how == RST && src == &c.client:
+		c.BlameEnd(journal.ClientLeft)
+	case how == RST:
+		c.BlameEnd(journal.UpstreamReset)
+	}
+	return how
+}
+
+// HalfDone notes that one direction will carry no more.
+func (c *Conn) HalfDone() {
+	c.mu.Lock()
+	c.halves++
+	both := c.halves == 2
+	c.mu.Unlock()
+	if both {
+		c.End(FIN, journal.Done)
+	}
+}
+
+// writeFailed ends the direction that leads to a dead peer. What that peer had
+// already sent still goes to the other, as long as the other keeps reading.
+func (c *Conn) writeFailed(to *Socket, err error) {
+	other, cause := &c.client, journal.UpstreamClosed
+	if to == &c.client {
+		c.mu.Lock()
+		other, cause = c.upstream, journal.ClientLeft
+		c.mu.Unlock()
+	}
+	if timedOut(err) || other == nil {
+		c.End(RST, cause)
+		return
+	}
+	c.BlameEnd(cause)
+	other.hurry()
+	c.HalfDone()
+}
+
+// BlameEnd says why the connection is about to end. The first cause stands.
+func (c *Conn) BlameEnd(cause journal.End) journal.End {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.cause == "" {
+		c.cause = cause
+	}
+	return c.cause
+}
+
+// End closes the connection. It never blocks on a peer, and only its first call counts.
+func (c *Conn) End(how Ending, cause journal.End) {
+	c.BlameEnd(cause)
+	c.mu.Lock()
+	first, upstream := c.ended == unended, c.upstream
+	if first {
+		c.ended = how
+	}
+	c.mu.Unlock()
+	if !first {
+		return
+	}
+	c.up.stop()
+	c.down.stop()
+	c.finishEntry(upstream)
+	for _, s := range []*Socket{&c.client, upstream} {
+		switch {
+		case s == nil:
+		case how == RST:
+			s.reset()
+		case how == Cut && s == &c.client:
+			_ = s.CloseWrite()
+			s.hurried.Store(false)
+			_ = s.SetDeadline(past)
+		default:
+			_ = s.Close()
+		}
+	}
+	if c.cancel(); c.users.Add(-1) == 0 {
+		go c.finish() // the caller may hold the link's lock
+	}
+}
+
+// abandon closes the connection at once, even one that lingers.
+func (c *Conn) abandon() {
+	c.End(FIN, journal.Cut)
+	_ = c.client.Close()
+}
+
+// closeFor closes the connection for an outage, and reports whether it was open.
+func (c *Conn) closeFor(o *Outage) bool {
+	c.mu.Lock()
+	open := c.ended == unended
+	if open {
+		c.closedBy = o
+	}
+	c.mu.Unlock()
+	if open {
+		c.End(Cut, journal.Cut)
+	} else {
+		c.abandon()
+	}
+	return open
+}
+
+// outlet is the end of a chain that writes to a socket.
+type outlet struct {
+	conn   *Conn
+	socket *Socket
+}
+
+func (o outlet) write(data []byte) error {
+	_, err := o.socket.Write(data)
+	if err != nil {
+		o.conn.writeFailed(o.socket, err)
+	}
+	return err
+}
+
+func (o outlet) closeWrite() {
+	if o.socket.tls != nil {
+		_ = o.socket.tls.CloseWrite()
+	}
+	o.socket.wire.closeWrite()
+	o.conn.HalfDone()
+}

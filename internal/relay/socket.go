@@ -1,0 +1,156 @@
+package relay
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// Ending is how a stream of bytes stops.
+type Ending int
+
+// The endings.
+const (
+	unended Ending = iota
+	FIN            // this direction only
+	Cut            // the whole connection, in good order
+	RST
+)
+
+// past is a deadline that wakes whoever waits.
+var past = time.Unix(1, 0)
+
+// DialTimeout bounds a dial, and a TLS handshake with the upstream.
+const DialTimeout = 10 * time.Second
+
+// Upstream is where a link's connections lead.
+type Upstream interface {
+	Dial(ctx context.Context) (*net.TCPConn, error)
+}
+
+// Dialled is an upstream at a host:port.
+type Dialled string
+
+// Dial implements Upstream.
+func (addr Dialled) Dial(ctx context.Context) (*net.TCPConn, error) {
+	dialer := net.Dialer{Timeout: DialTimeout, KeepAlive: -1, Control: connectEarly}
+	tcp, err := dialer.DialContext(ctx, "tcp", string(addr))
+	if err != nil {
+		return nil, err
+	}
+	return tcp.(*net.TCPConn), nil
+}
+
+// patience is how long a write may stall once the other peer is known to be gone.
+const patience = 2 * time.Second
+
+// Socket is one of a connection's two TCP sockets.
+type Socket struct {
+	*net.TCPConn
+	wire          wire
+	tls           *tls.Conn // to an upstream; a client's is behind the connection faults
+	counts        *byteCounts
+	read, written atomic.Int64
+	writing       atomic.Bool
+	writeMu       sync.Mutex // a duplicate, or TLS, may write from a second goroutine
+	wasReset      atomic.Bool
+	hurried       atomic.Bool
+}
+
+func (s *Socket) open(tcp *net.TCPConn, counts *byteCounts) *Socket {
+	s.TCPConn, s.counts = tcp, counts
+	s.wire.open(tcp)
+	return s
+}
+
+// IsTLS reports whether the link speaks TLS on it.
+func (s *Socket) IsTLS() bool { return s.tls != nil }
+
+func (s *Socket) Read(p []byte) (int, error) {
+	if s.tls != nil {
+		return s.tls.Read(p)
+	}
+	return s.readWire(p)
+}
+
+func (s *Socket) Write(p []byte) (int, error) {
+	if s.tls != nil {
+		return s.tls.Write(p)
+	}
+	return s.writeWire(p)
+}
+
+func (s *Socket) readWire(p []byte) (int, error) {
+	n, err := s.wire.read(p)
+	s.countRead(n)
+	return n, err
+}
+
+func (s *Socket) countRead(n int) {
+	s.read.Add(int64(n))
+	s.counts.read.Add(int64(n))
+}
+
+func (s *Socket) countWritten(n int) {
+	s.written.Add(int64(n))
+	s.counts.written.Add(int64(n))
+}
+
+func (s *Socket) writeWire(p []byte) (int, error) {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	s.writing.Store(true)
+	defer s.writing.Store(false)
+	if s.hurried.Load() {
+		_ = s.SetWriteDeadline(time.Now().Add(patience))
+	}
+	n, err := s.wire.write(p)
+	s.countWritten(n)
+	if err != nil && errors.Is(err, syscall.ECONNRESET) {
+		s.wasReset.Store(true)
+	}
+	return n, err
+}
+
+// hurry bounds every write from now on, the one in progress too.
+func (s *Socket) hurry() {
+	s.hurried.Store(true)
+	_ = s.SetWriteDeadline(time.Now().Add(patience))
+}
+
+// EndingOf tells what the peer did, from the error that ended our reading.
+func (s *Socket) EndingOf(err error) Ending {
+	if !errors.Is(err, io.EOF) {
+		return RST
+	}
+	// The kernel reports a reset once. If a write got that report, reads see a
+	// plain end, so a write in progress is given a moment to come back with it.
+	for wait := 20 * time.Microsecond; s.writing.Load() && wait < 20*time.Millisecond; wait *= 2 {
+		time.Sleep(wait)
+	}
+	if s.wasReset.Load() {
+		return RST
+	}
+	return FIN
+}
+
+func (s *Socket) reset() {
+	_ = s.SetLinger(0)
+	_ = s.Close()
+}
+
+// linger reads until the peer closes. A close with data unread would send an
+// RST, which may overtake what the peer has yet to read.
+func (s *Socket) linger() {
+	_ = s.SetReadDeadline(time.Now().Add(time.Second))
+	_, _ = io.CopyN(io.Discard, s.TCPConn, 1<<20)
+}
+
+func timedOut(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
