@@ -28,8 +28,10 @@ type Linter struct {
 	Findings []error
 
 	seen     map[*topology.Topology]bool
-	composed map[string]bool // compose files, by absolute path
-	asked    bool            // the comparison with Production has been made
+	listed   map[string]bool                // the files that Check's paths name, by absolute path
+	composed map[string]bool                // the lists of compose files that have been checked
+	tags     map[string]map[conf.Pos]string // the YAML tags of each compose file
+	asked    bool                           // the comparison with Production has been made
 }
 
 var composeName = regexp.MustCompile(`(?i)^(docker-compose|compose\.).*ya?ml$`)
@@ -37,15 +39,18 @@ var composeName = regexp.MustCompile(`(?i)^(docker-compose|compose\.).*ya?ml$`)
 // Check goes through files and folders. An error means that a file is not valid.
 func (l *Linter) Check(paths []string) error {
 	l.seen, l.composed = map[*topology.Topology]bool{}, map[string]bool{}
+	l.listed, l.tags = map[string]bool{}, map[string]map[conf.Pos]string{}
+	var files []string
 	var errs []error
 	for _, path := range paths {
-		files, err := filesIn(path)
-		errs = append(errs, err)
-		for _, file := range files {
-			if err := l.checkFile(file); err != nil && !slices.ContainsFunc(errs, func(e error) bool { return fmt.Sprint(e) == err.Error() }) {
-				errs = append(errs, err)
-			}
-		}
+		found, err := filesIn(path)
+		files, errs = append(files, found...), append(errs, err)
+	}
+	for _, file := range files {
+		l.listed[absolute(file)] = true
+	}
+	for _, file := range files {
+		errs = appendNew(errs, l.checkFile(file))
 	}
 	if err := errors.Join(errs...); err != nil || l.Production.EnvFile == "" || l.asked {
 		return Conceal(err, l.Loader.Env)
@@ -77,7 +82,7 @@ func (l *Linter) checkFile(file string) error {
 	var top *topology.Topology
 	switch _, other := node.Split(conf.KeysOf[topology.File]()...); {
 	case !isReplay && !replay.IsTopologyName(file) && (looksLikeCompose(node) || composeName.MatchString(filepath.Base(file))):
-		return l.checkCompose(node)
+		return l.checkWithOverride(node)
 	case !isReplay && (replay.IsTopologyName(file) || node.Kind == conf.Map && len(other.Pairs) == 0):
 		if top, err = l.Loader.LoadTopology(file); err != nil {
 			return err
@@ -147,20 +152,42 @@ func (l *Linter) compare(name string, at conf.Pos, has []string, declared *conf.
 	if err != nil {
 		return production.Pos.Wrap(err)
 	}
-	before := len(l.Findings)
+	var found []error
 	for _, variable := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(has, real)))) {
 		switch _, deliberate := production.Deliberate[variable]; {
 		case deliberate || service.IsBaseVariable(variable) && !slices.Contains(has, variable):
 		case !slices.Contains(has, variable):
-			l.Findings = append(l.Findings, at.Errorf("drift: %s lacks %s, which %s sets; set it, or list it as deliberate", name, variable, production.EnvFile))
+			found = append(found, at.Errorf("drift: %s lacks %s, which %s sets; set it, or list it as deliberate", name, variable, production.EnvFile))
 		case !slices.Contains(real, variable):
-			l.Findings = append(l.Findings, at.Errorf("drift: %s has %s, which %s lacks; remove it, or list it as deliberate", name, variable, production.EnvFile))
+			found = append(found, at.Errorf("drift: %s has %s, which %s lacks; remove it, or list it as deliberate", name, variable, production.EnvFile))
 		}
 	}
-	if len(l.Findings) == before {
-		l.Checked = append(l.Checked, fmt.Sprintf("%s: %s has the variables of %s", at.File, name, production.EnvFile))
+	l.Findings = appendNew(l.Findings, found...)
+	if len(found) == 0 {
+		l.passed(fmt.Sprintf("%s: %s has the variables of %s", at.File, name, production.EnvFile))
 	}
 	return nil
+}
+
+func (l *Linter) passed(line string) {
+	if !slices.Contains(l.Checked, line) {
+		l.Checked = append(l.Checked, line)
+	}
+}
+
+// appendNew leaves out repeats, since a file may be reached in several ways.
+func appendNew(errs []error, more ...error) []error {
+	for _, err := range more {
+		if err != nil && !slices.ContainsFunc(errs, func(e error) bool { return fmt.Sprint(e) == err.Error() }) {
+			errs = append(errs, err)
+		}
+	}
+	return errs
+}
+
+func absolute(path string) string {
+	path, _ = filepath.Abs(path)
+	return path
 }
 
 func beside(at conf.Pos, path string) string {
