@@ -90,15 +90,27 @@ func quirkyServer() {
 	http.HandleFunc("/pay", func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(duration(r, "sleep"))
 		status, _ := strconv.Atoi(r.URL.Query().Get("status"))
+		if to := r.URL.Query().Get("to"); to != "" {
+			w.Header().Set("Location", to)
+		}
 		w.WriteHeader(cmp.Or(status, http.StatusOK))
 	})
 	var wedged sync.Mutex
+	sinceFailure := 0
 	http.HandleFunc("/ask", func(w http.ResponseWriter, r *http.Request) {
 		wedged.Lock()
 		status, wedge := get("UPSTREAM"), time.Duration(0)
 		if status != http.StatusOK {
 			w.WriteHeader(http.StatusBadGateway)
-			wedge = duration(r, "wedge")
+			wedge, sinceFailure = duration(r, "wedge"), 1
+			if r.URL.Query().Has("die") {
+				time.AfterFunc(duration(r, "die"), func() { syscall.Exit(3) })
+			}
+		} else if r.URL.Query().Has("flap") && sinceFailure > 0 {
+			sinceFailure++
+			if sinceFailure%3 != 0 {
+				w.WriteHeader(http.StatusInternalServerError)
+			}
 		}
 		time.AfterFunc(wedge, wedged.Unlock)
 		time.AfterFunc(duration(r, "late"), func() {

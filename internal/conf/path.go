@@ -3,7 +3,9 @@ package conf
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/theory/jsonpath"
@@ -22,8 +24,15 @@ func ParsePath(text string) (Path, error) {
 	if err != nil {
 		return Path{}, fmt.Errorf("%q is not a JSONPath such as $.items[0].name: %w", text, err)
 	}
+	for _, word := range quotedOrLong.FindAllStringSubmatch(text, -1) {
+		if number, _ := strconv.ParseFloat(word[1], 64); number >= 1<<53 {
+			return Path{}, fmt.Errorf("a filter cannot compare %s exactly, nor any number from 2^53 up; select the numbers, and check their list", word[1])
+		}
+	}
 	return Path{text, query}, nil
 }
+
+var quotedOrLong = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\w.](\d{16,})`)
 
 func (p Path) String() string { return p.text }
 
@@ -179,5 +188,6 @@ func (pv PathValue) Found(doc Document) *Node {
 // Holds reports whether found, the result of Found, is the wanted value.
 // A path with wildcards holds if its list of matches is, or its only match is.
 func (pv PathValue) Holds(found *Node) bool {
-	return pv.Value.Equal(found) || !pv.Path.Singular() && len(found.Items) == 1 && pv.Value.Equal(found.Items[0])
+	wantsNone := pv.Value.Kind == List && len(pv.Value.Items) == 0
+	return pv.Value.Equal(found) || !wantsNone && !pv.Path.Singular() && len(found.Items) == 1 && pv.Value.Equal(found.Items[0])
 }

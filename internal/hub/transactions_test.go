@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -81,6 +82,41 @@ func TestPostgresEffectsAreWhatTheServerCommitted(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestPostgresStatementsThatOnlyNameOrHideAWrite(t *testing.T) {
+	t.Parallel()
+	server := testservers.Postgres(t)
+	setup := newDBRig(t, server)
+	require.NoError(t, setup.simple(setup.pgx(server, pgx.QueryExecModeExec), "CREATE TABLE t (s text)"))
+	for sql, want := range map[string]struct {
+		effect journal.Effect
+		nested bool
+	}{
+		"EXPLAIN INSERT INTO t VALUES ('a')":                       {journal.DidNot, false},
+		"EXPLAIN (ANALYZE) INSERT INTO t VALUES ('a')":             {journal.Happened, false},
+		"PREPARE p AS INSERT INTO t VALUES ('a')":                  {journal.DidNot, false},
+		"DO $$ BEGIN INSERT INTO t VALUES ('a'); END $$":           {journal.Happened, true},
+		`INSERT INTO t VALUES ('C:\'); INSERT INTO t VALUES ('a')`: {journal.Happened, true},
+		`INSERT INTO t VALUES ('C:\');`:                            {journal.Happened, false},
+	} {
+		r := newDBRig(t, server)
+		require.NoError(t, r.simple(r.pgx(r.linked, pgx.QueryExecModeExec), sql))
+		r.effects("")
+		assert.Equal(t, []journal.Effect{want.effect}, r.entries()[0].Effects(), sql)
+		assert.Equal(t, want.nested, r.entries()[0].Nested, sql)
+	}
+}
+
+func TestARedisSetThatStoredNothingIsNoEffect(t *testing.T) {
+	t.Parallel()
+	onBothRESPs(t, "SET", testservers.Redis(t), func(t *testing.T, r *dbRig, protocol int) {
+		client, key := r.redis(r.linked, protocol), fmt.Sprint("k", protocol)
+		for _, command := range []string{"SET KEY v XX", "SET KEY v GET", "SET KEY v NX"} {
+			_ = client.Process(r.ctx, redisCommand(r, strings.Replace(command, "KEY", key, 1)))
+		}
+		assert.Equal(t, journal.Bounds{Least: 1, Most: 1}, r.effects("SET"))
+	})
 }
 
 // pythonClient runs one of its functions on a link's URL.

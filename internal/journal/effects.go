@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -53,15 +54,18 @@ func (e Entry) effectOfParts() Effect {
 }
 
 func (e Entry) effectOf(status int, code string) Effect {
-	// A gRPC server may send its head before it acts.
-	unanswered := code == "" && (status == 0 || strings.HasPrefix(e.ReplyType, "application/grpc") && e.BytesDown == 0)
+	// A gRPC server may send its head and messages before it acts. Only gRPC-Web has its status in the body.
+	unanswered := code == "" && (status == 0 || strings.HasPrefix(e.ReplyType, "application/grpc") && (e.BytesDown == 0 || !strings.Contains(e.ReplyType, "-web")))
 	switch {
 	case unanswered && e.End == "":
 		return Pending
 	// With these, a gateway or a deadline says only that it stopped waiting.
 	case unanswered, status == http.StatusBadGateway, status == http.StatusGatewayTimeout, code == "DEADLINE_EXCEEDED", code == "CANCELLED":
 		return Unknown
-	case code != "" && code != OK, status >= http.StatusBadRequest, status == http.StatusTemporaryRedirect, status == http.StatusPermanentRedirect:
+	case e.ToSignIn && (status == http.StatusFound || status == http.StatusSeeOther): // a refusal, or the end of a sign-up
+		return Unknown
+	case code != "" && code != OK, status >= http.StatusBadRequest,
+		status == http.StatusMovedPermanently, status == http.StatusTemporaryRedirect, status == http.StatusPermanentRedirect:
 		return DidNot
 	}
 	return Happened
@@ -157,7 +161,14 @@ func (e Entry) IdempotencyKey() string {
 	return e.Call() + " " + strings.Join(keys, " ")
 }
 
-var keyWords = []string{"idempoten", "dedup", "repeatability-request-id", "clienttoken", "client-token", "client_token"}
+// keyName leaves out names that are only about a key, such as Idempotency-Key-TTL.
+var keyName = regexp.MustCompile(`(?i)((idempoten(t|cy|ce)|dedup(e|lication)?)[-_.]?(request[-_]?)?(key|token|id|uuid|nonce|ref|reference)?|repeatability-request-id|client[-_]?token)$`)
+
+// NamesKey reports whether a header, a parameter or a field of this name holds an idempotency key.
+func NamesKey(name string) bool { return keyName.MatchString(name) }
+
+// keyWords spares most names the pattern.
+var keyWords = []string{"idempoten", "dedup", "repeatability", "token"}
 
 func isKey(name, value string) bool {
 	switch name {
@@ -166,10 +177,10 @@ func isKey(name, value string) bool {
 	case "if-none-match":
 		return value == "*"
 	}
-	return CanBeKey(value) && slices.ContainsFunc(keyWords, func(word string) bool { return strings.Contains(name, word) })
+	return CanBeKey(value) && slices.ContainsFunc(keyWords, func(word string) bool { return strings.Contains(name, word) }) && NamesKey(name)
 }
 
 // CanBeKey tells an idempotency key from a flag, or from what programs send for a value that they lack.
 func CanBeKey(value string) bool {
-	return !slices.Contains([]string{"", "null", "none", "nil", "undefined", "true", "false"}, strings.ToLower(strings.Trim(value, `"' `)))
+	return !slices.Contains([]string{"", "null", "none", "nil", "undefined", "true", "false"}, strings.ToLower(strings.Trim(value, "\"' \t\r\n{}[]")))
 }

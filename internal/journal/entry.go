@@ -61,6 +61,8 @@ type Entry struct {
 	RepeatCode    string `json:"repeat_code,omitempty"`
 	Effect        Effect `json:"effect,omitempty"` // set where the reply alone does not tell, as in a transaction
 	Parts         []Part `json:"parts,omitempty"`
+	Nested        bool   `json:"nested,omitempty"`     // it holds statements that the link cannot tell apart
+	ToSignIn      bool   `json:"to_sign_in,omitempty"` // the reply redirects to a page for signing in
 	ReplyType     string `json:"reply_type,omitempty"`
 	ReplyJSON     bool   `json:"reply_json,omitempty"`     // the reply's body starts like JSON
 	RetryAfter    int    `json:"retry_after,omitempty"`    // seconds, as the client was told

@@ -112,3 +112,8 @@ func TestConcurrentWritersKeepOneOrder(t *testing.T) {
 	writers.Wait()
 	assert.EqualValues(t, 400, j.Mark())
 }
+
+func TestAGRPCCallWithNoStatusIsNoKnownEffect(t *testing.T) {
+	e := journal.Entry{Method: http.MethodPost, Forwarded: 1, Upstream: http.StatusOK, ReplyType: "application/grpc", BytesDown: 9, End: journal.UpstreamReset}
+	assert.Equal(t, []journal.Effect{journal.Unknown}, e.Effects())
+}

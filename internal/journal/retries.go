@@ -2,12 +2,23 @@ package journal
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
+// perAttempt is a parameter that numbers an attempt, or defeats a cache.
+var perAttempt = regexp.MustCompile(`(?i)[?&](_|_?(retry|retries|attempts?|try)[-_]?(count|number|no)?|nonce|rand(om)?|cb|cache[-_]?bust(er)?|nocache|(x-)?request[-_]?id)=[^&]*|` +
+	`[?&](_?ts?|time|timestamp|now)=\d{10}[^&]*`)
+
 // Request is the same for every attempt at one request, and differs for another.
-func (e Entry) Request() string { return e.Link + " " + e.Call() + e.TargetSum }
+func (e Entry) Request() string {
+	if strings.HasPrefix(e.Target, "/") && strings.Contains(e.Target, "?") {
+		e.Target = strings.Replace(perAttempt.ReplaceAllString(e.Target, ""), "?", "&", 1)
+	}
+	return e.Link + " " + e.Call() + e.TargetSum
+}
 
 // ByTarget groups the attempts at each request, in the order in which each was first made.
 func ByTarget(calls []Entry) (groups [][]Entry) {

@@ -14,13 +14,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// refusalCounter counts the connections that the kernel turns away from a listener. None of its ways needs a privilege.
+// refusalCounter counts the connections that the kernel turns away from a listener.
 type refusalCounter struct {
 	// A full backlog's drops are counted on the listening socket.
 	full    *Listener
 	dropped uint64
 
-	// A refusal is counted nowhere. But the kernel tells of each socket that is closed on this machine, and so of the client's.
+	knocks knocks
+
+	// Without the privilege for those, a refusal is counted nowhere. But the kernel tells of each socket that is closed on this machine, and so of the client's.
 	events int
 	addr   netip.AddrPort
 	seen   uint64
@@ -36,6 +38,9 @@ func (l *Listener) countRefusals(down, hadClients bool) *refusalCounter {
 		return &refusalCounter{full: l, dropped: l.drops(), events: -1}
 	}
 	addr, _ := netip.ParseAddrPort(l.addr)
+	if knocks := watchKnocks(addr); knocks != nil {
+		return &refusalCounter{knocks: knocks, events: -1}
+	}
 	return &refusalCounter{events: subscribeToCloses(addr.Port()), addr: addr, before: readTCPTotals(), hadClients: hadClients}
 }
 
@@ -43,6 +48,10 @@ func (l *Listener) countRefusals(down, hadClients bool) *refusalCounter {
 func (c *refusalCounter) read(patient bool) (total uint64, unsure bool) {
 	if c.full != nil {
 		return c.full.drops() - c.dropped, false
+	}
+	if c.knocks != nil {
+		c.seen += c.knocks.take()
+		return c.seen, false
 	}
 	now := readTCPTotals()
 	someFailed := now.failedConnects != c.before.failedConnects
@@ -62,6 +71,7 @@ func (c *refusalCounter) read(patient bool) (total uint64, unsure bool) {
 }
 
 func (c *refusalCounter) close() {
+	c.knocks.close()
 	if c.events >= 0 {
 		_ = unix.Close(c.events)
 	}
@@ -126,7 +136,6 @@ func (c *refusalCounter) drain() {
 }
 
 // wasRefused knows a socket that called the listener and never had its SYN acknowledged.
-
 func (c *refusalCounter) wasRefused(event []byte) bool {
 	peer := netip.AddrFrom16([16]byte(event[eventPeer:])).Unmap()
 	if event[eventFamily] == unix.AF_INET {

@@ -84,6 +84,9 @@ func setUp(ctx context.Context, c *topology.Copy) error {
 type Bench struct {
 	session *Session
 	copy    *topology.Copy
+
+	tasks    *atomic.Int64 // how many have been taken, by all
+	upcoming *int
 }
 
 // Copy returns the bench's copy of top, booting one if need be.
@@ -109,12 +112,22 @@ func (s *Session) Each(ctx context.Context, jobs, n int, do func(b *Bench, i int
 	var workers sync.WaitGroup
 	for range min(jobs, n) {
 		workers.Go(func() {
-			b := &Bench{session: s}
+			b := &Bench{session: s, tasks: &next}
 			defer b.Discard()
-			for i := int(next.Add(1)) - 1; i < n && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+			for b.Upcoming() < n && ctx.Err() == nil {
+				i := b.Upcoming()
+				b.upcoming = nil
 				do(b, i)
 			}
 		})
 	}
 	workers.Wait()
+}
+
+// Upcoming takes the task that the bench will do next. Past the last one, there is none.
+func (b *Bench) Upcoming() int {
+	if b.upcoming == nil {
+		b.upcoming = new(int(b.tasks.Add(1)) - 1)
+	}
+	return *b.upcoming
 }

@@ -130,7 +130,8 @@ type callCount struct {
 	scanned int // of the entries with that feature
 
 	calls    int
-	doubtful int // calls that may match, but for what is masked in them
+	doubtful int  // calls that may match, but for what is masked in them
+	nested   bool // a call may hold any number of the statements that are counted
 	settled  journal.Tally
 	open     []int // calls that are not in settled yet
 
@@ -174,6 +175,7 @@ func (l *callLog) count(check *CallCheck) *callCount {
 		if c.troubled[e.Request()] {
 			c.retried[e.Request()] = true
 		}
+		c.nested = c.nested || e.Nested && e.Settled() && check.Match != nil && slices.Contains(e.Effects(), journal.Happened)
 		if e.Settled() {
 			c.settled.Add(e.IdempotencyKey(), effectsOf(e, check.Match))
 		}

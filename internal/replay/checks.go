@@ -286,3 +286,10 @@ func (c *Checks) lacksInLogs() bool {
 		return slices.ContainsFunc(slices.Collect(maps.Values(c.Logs)), func(log TextChecks) bool { return log.Lacks != nil })
 	})
 }
+
+// limitsCalls reports a limit that a late call could still break. Before the last step, a later one may be waiting for that call.
+func (c *Checks) limitsCalls(lastStep bool) bool {
+	return c != nil && slices.ContainsFunc(c.Calls, func(check CallCheck) bool {
+		return check.EffectsAtMost != nil || lastStep && (check.Count != nil || check.AtMost != nil)
+	})
+}

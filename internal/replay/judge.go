@@ -1,8 +1,10 @@
 package replay
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -88,7 +90,10 @@ func (t TextChecks) judgeText(f *findings, at func(key string) conf.Pos, subject
 		}
 	}
 	for _, unwanted := range t.Lacks {
-		wanted := fmt.Sprintf("%s to lack %q", subject, unwanted)
+		wanted, text := fmt.Sprintf("%s to lack %q", subject, unwanted), text
+		if !strings.Contains(text, string(unwanted)) {
+			text = asRead(text)
+		}
 		if i := strings.Index(text, string(unwanted)); i >= 0 {
 			line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:i], '\n')+1:], "\n")
 			f.add(at("lacks"), wanted, "it says: "+line)
@@ -138,7 +143,8 @@ func (c *Checks) judgeJSON(f *findings, o *Output) {
 	}
 }
 
-func (c *Checks) judgeLogs(logs map[string]service.Excerpt) []report.Problem {
+// judgeLogs looks for what must be there in recent, if that has the service, and for what must not in all of logs.
+func (c *Checks) judgeLogs(logs, recent map[string]service.Excerpt) []report.Problem {
 	var f findings
 	for _, name := range slices.Sorted(maps.Keys(c.Logs)) {
 		cut := ""
@@ -149,7 +155,22 @@ func (c *Checks) judgeLogs(logs map[string]service.Excerpt) []report.Problem {
 			f = append(f, invalid(c.at("logs"), "%s has printed nothing since it started, so its log may be going elsewhere and lacks proves nothing; "+
 				"have it log to standard output or error, if only a line at the start", name))
 		}
-		c.Logs[name].judgeText(&f, func(string) conf.Pos { return c.at("logs") }, "the log of "+name, logs[name].String(), cut)
+		wanted, at := c.Logs[name], func(string) conf.Pos { return c.at("logs") }
+		if latest, found := recent[name]; found {
+			TextChecks{Contains: wanted.Contains, Matches: wanted.Matches}.judgeText(&f, at, "the log of "+name, latest.String(), cut)
+			wanted.Contains, wanted.Matches = nil, nil
+		}
+		wanted.judgeText(&f, at, "the log of "+name, logs[name].String(), cut)
 	}
 	return f
+}
+
+var jsonEscapes = regexp.MustCompile(`(\\u[0-9a-fA-F]{4}|\\["\\/])+`)
+
+// asRead is text as a person would be shown it: without colours, and with JSON's escapes undone.
+func asRead(text string) string {
+	return jsonEscapes.ReplaceAllStringFunc(service.Plain(text), func(escaped string) (plain string) {
+		_ = json.Unmarshal([]byte(`"`+escaped+`"`), &plain) // the pattern takes only what is valid
+		return plain
+	})
 }

@@ -113,6 +113,9 @@ func (c *CallCheck) judge(v *callVerdict, wire *Wire, log *callLog) {
 	}
 	effects := figure{of: " to take effect", doubt: "it is not known what came of the rest: the upstream never said, or their transaction is still open"}
 	effects.Bounds, effects.pending = log.effects(count, c.Match)
+	if count.nested {
+		effects.Most, effects.doubt = math.MaxInt, "a DO block, or a query with a string that ends in a backslash, may hold more"
+	}
 	effects.got = fmt.Sprint(effects.Least, " did")
 	if effects.Least > 1 {
 		effects.got += ", with no idempotency key in common"

@@ -44,7 +44,7 @@ func (e *evidence) judge(t *testing.T, checks string) report.Case {
 	require.NoError(t, conf.Decoder{}.Decode(node, &c))
 	result := report.Case{Verdict: report.Pass}
 	result.Add(c.JudgeOutput(&e.Output)...)
-	result.Add(c.judgeLogs(map[string]service.Excerpt{"app": e.log})...)
+	result.Add(c.judgeLogs(map[string]service.Excerpt{"app": e.log}, nil)...)
 	log := newCallLog()
 	for i, entry := range e.wire.Entries {
 		entry.Seq = uint64(i + 1)

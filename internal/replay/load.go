@@ -26,8 +26,9 @@ type Loader struct {
 }
 
 var (
-	yamlName  = regexp.MustCompile(`(?i)\.ya?ml$`)
-	notReplay = regexp.MustCompile(`(?i)^(faultproxy|docker-compose|compose\.)`)
+	yamlName       = regexp.MustCompile(`(?i)\.ya?ml$`)
+	resemblesCases = regexp.MustCompile(`(?i)^(cases?|steps?|tests?)$`)
+	notReplay      = regexp.MustCompile(`(?i)^(faultproxy|docker-compose|compose\.)`)
 )
 
 // Find lists the replay files that paths name: files, folders and globs.
@@ -60,6 +61,10 @@ func isReplay(file string) bool {
 		return true
 	}
 	node, _ := conf.ReadFile(file) // whoever uses it reports its mistakes
+	if IsTopologyName(file) && node != nil {
+		_, others := node.Split(conf.KeysOf[topology.File]()...)
+		return slices.ContainsFunc(others.Keys(), func(key string) bool { return resemblesCases.MatchString(key) })
+	}
 	return node.Get("cases") != nil || node.Get("steps") != nil
 }
 

@@ -164,6 +164,9 @@ func (r *Replay) parseCase(name, node *conf.Node, siblings []string) (*Case, err
 			c.Suites = suites
 		}
 	}
+	if slices.ContainsFunc(c.Suites, func(suite string) bool { return strings.EqualFold(suite, defaultSuite) }) {
+		c.Suites = append(slices.Clip(c.Suites), defaultSuite)
+	}
 	if file.Steps != nil && (file.Fault != nil || file.Expect != nil) {
 		return nil, name.Pos.Errorf("a case has steps, or fault and expect; inside steps, a fault is `inject`")
 	}
@@ -269,6 +272,9 @@ func (c *Case) check() error {
 		c.readsLogs = c.readsLogs || step.Expect.readsLogs()
 		c.countsCalls = c.countsCalls || step.Expect.readsCalls() || slices.ContainsFunc(step.faults, toxics.Fault.Counts)
 	}
+	// Unless the case runs the probe itself, the healthy one's late calls could be all that meets its faults.
+	injects, probes := func(s *Step) bool { return s.Inject != nil }, func(s *Step) bool { return s.Probe }
+	c.countsCalls = c.countsCalls || slices.ContainsFunc(steps, injects) && !slices.ContainsFunc(steps, probes)
 	if c.Replay.Probe != nil {
 		healthy, err := s.decodeStep(c.Replay.healthyStep())
 		if err != nil {

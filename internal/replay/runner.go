@@ -72,7 +72,13 @@ func (r *Runner) Run(ctx context.Context, cases []*Case) (*report.Report, error)
 	for _, group := range groups(trials) {
 		r.Each(ctx, jobs(group), len(group), func(bench *Bench, i int) {
 			t := group[i]
-			if run := func() { t.repeat(ctx, bench, max(r.Repeat, 1)) }; r.Around != nil {
+			run := func() {
+				t.repeat(ctx, bench, max(r.Repeat, 1), func() bool {
+					next := bench.Upcoming()
+					return next >= len(group) || group[next].on != t.on
+				})
+			}
+			if r.Around != nil {
 				r.Around(&t.result, run)
 			} else {
 				run()
@@ -249,7 +255,7 @@ func (b *batch) proof() report.Proof {
 		if t.result.Verdict != report.Pass {
 			proof.Cases = append(proof.Cases, t.result)
 		}
-		if t.result.Verdict == report.Fail {
+		if t.result.Verdict == report.Fail && !t.onlyDied {
 			failed = append(failed, &t.result)
 		}
 	}

@@ -28,6 +28,7 @@ type script struct {
 	*site
 	window   *Window
 	faults   *Injection
+	itemLogs LogMarks // where the logs stood when this value of an each began
 	steps    []report.Step
 	healthy  *Output   // of the probe, if there is one
 	felt     bool      // a step showed trouble while something was broken
@@ -51,8 +52,8 @@ func newScript(ctx context.Context, s *site) (*script, error) {
 
 // play runs steps until one does not hold, since later ones would build on it.
 func (s *script) play(ctx context.Context, steps []*conf.Node) []report.Problem {
-	for _, node := range steps {
-		problems, err := s.playEach(ctx, node)
+	for i, node := range steps {
+		problems, err := s.playEach(ctx, node, i == len(steps)-1)
 
 		if ctx.Err() != nil {
 			return []report.Problem{invalid(node.Pos, "the run was interrupted")}
@@ -67,7 +68,7 @@ func (s *script) play(ctx context.Context, steps []*conf.Node) []report.Problem 
 }
 
 // playEach tries every value of an each, so that one run shows all that fail.
-func (s *script) playEach(ctx context.Context, node *conf.Node) (problems []report.Problem, err error) {
+func (s *script) playEach(ctx context.Context, node *conf.Node, last bool) (problems []report.Problem, err error) {
 	add := func(found []report.Problem, item *conf.Node) {
 		for _, p := range found {
 			if item != nil {
@@ -77,9 +78,20 @@ func (s *script) playEach(ctx context.Context, node *conf.Node) (problems []repo
 		}
 	}
 	var laterChecks []func() error
+	var lateCalls *Checks
 	err = s.forEach(node, func(step *Step, item *conf.Node) error {
+		if item != nil && step.hasOutput() {
+			s.itemLogs = s.window.LogMarks()
+			defer func() { s.itemLogs = nil }()
+		}
 		out, found, err := s.playStep(ctx, step)
 		add(found, item)
+		mayCallLate := step.hasOutput() && s.copy.HasServices() && step.Expect.limitsCalls(last)
+		// The limits of an each were for the calls so far, so only its last is looked at again.
+		lateCalls = nil
+		if mayCallLate {
+			lateCalls = step.Expect
+		}
 		if step.Expect.lacksInLogs() {
 			laterChecks = append(laterChecks, func() error {
 				found, err := s.judgeLateLogs(ctx, step, out)
@@ -89,6 +101,13 @@ func (s *script) playEach(ctx context.Context, node *conf.Node) (problems []repo
 		}
 		return cmp.Or(ctx.Err(), err)
 	})
+	if lateCalls != nil {
+		laterChecks = append(laterChecks, func() error {
+			found, err := s.judgeCalls(ctx, lateCalls, true)
+			add(found, nil)
+			return err
+		})
+	}
 	if err == nil && problems == nil && laterChecks != nil {
 		sleep(ctx, lateWork)
 		for _, check := range laterChecks {
@@ -100,7 +119,7 @@ func (s *script) playEach(ctx context.Context, node *conf.Node) (problems []repo
 
 // judgeLateLogs looks again for the lines that a step which has held must lack.
 func (s *script) judgeLateLogs(ctx context.Context, step *Step, out *Output) ([]report.Problem, error) {
-	problems := step.Expect.judgeLogs(s.window.Logs())
+	problems := step.Expect.judgeLogs(s.window.Logs(), nil)
 	if !slices.ContainsFunc(step.Expect.Any, func(choice Checks) bool { return choice.lacksInLogs() }) {
 		return problems, nil
 	}
@@ -270,13 +289,13 @@ func (s *script) judgeAny(ctx context.Context, step Step, out *Output) (unmet []
 
 func (s *script) judgeLogs(ctx context.Context, checks *Checks, patient bool) (problems []report.Problem) {
 	if !patient {
-		return checks.judgeLogs(s.window.Logs())
+		return checks.judgeLogs(s.window.Logs(), s.window.LogsSince(s.itemLogs))
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, lateWork)
 	defer cancel()
 	until(ctx, func() bool {
-		problems = checks.judgeLogs(s.window.Logs())
+		problems = checks.judgeLogs(s.window.Logs(), s.window.LogsSince(s.itemLogs))
 		return len(problems) == 0
 	})
 	return problems

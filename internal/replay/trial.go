@@ -19,6 +19,8 @@ type trial struct {
 	proving    string // the variant that it is meant to fail on
 	longerHold time.Duration
 
+	isLast         func() bool // on its copy: no later case would notice that a service had died of this one
+	onlyDied       bool        // a service died, though nothing was broken and every check held
 	ran            bool
 	result         report.Case
 	looks, healthy looks // what the user saw, for distinct
@@ -26,12 +28,15 @@ type trial struct {
 
 // repeat runs the case so many times, and keeps its first bad result. One that
 // passes only sometimes has failed, whatever was wrong with the other runs.
-func (t *trial) repeat(ctx context.Context, b *Bench, times int) {
+func (t *trial) repeat(ctx context.Context, b *Bench, times int, isLast func() bool) {
 	t.ran = true
 	blank, passed, seconds := t.result, 0, 0.0
 	var kept report.Case
 	for i := range times {
 		t.result = blank
+		if i == times-1 {
+			t.isLast = isLast
+		}
 		if t.run(ctx, b, i); t.result.Verdict == report.Pass {
 			passed++
 		}
@@ -122,7 +127,15 @@ func (t *trial) runOn(ctx context.Context, at *site) (sound bool, err error) {
 	if !up && at.copy.Died() == nil {
 		return false, nil
 	}
+	ended := time.Now()
 	problems, err := t.Replay.awaitHealth(ctx, at, healthy)
+	if len(problems) == 0 && len(at.copy.Services) > 0 && t.isLast != nil && t.isLast() {
+		sleep(ctx, time.Until(ended.Add(lateWork)))
+		if died := at.copy.Died(); died != nil {
+			problems = []report.Problem{{Got: died.Error()}}
+		}
+	}
+	t.onlyDied = t.result.Verdict == report.Pass && len(t.result.Faults)+len(t.result.Receipts) == 0 && at.copy.Died() != nil
 	t.result.Add(problems...)
 	// Without a probe, nothing shows that a case which stopped halfway left the copy in order.
 	return len(problems) == 0 && err == nil && (t.Replay.Probe != nil || t.result.Verdict == report.Pass), err
@@ -131,7 +144,7 @@ func (t *trial) runOn(ctx context.Context, at *site) (sound bool, err error) {
 // awaitLateWork keeps out of the case what a service logs or calls after its reply to the healthy probe.
 // Few make such calls, so once a replay's has been seen not to, only cases that read logs wait.
 func (t *trial) awaitLateWork(ctx context.Context, baseline *script) {
-	r, hasServices := t.Replay, len(baseline.copy.Services) > 0 || t.on.Server != nil
+	r, hasServices := t.Replay, baseline.copy.HasServices()
 	if !t.readsLogs && (!t.countsCalls || !hasServices || r.watched.Load() && !r.callsLate.Load()) {
 		return
 	}
@@ -165,7 +178,18 @@ func (r *Replay) awaitHealth(ctx context.Context, at *site, healthy *Output) (pr
 			if at.copy.Died() != nil {
 				return true
 			}
-			last, problems, err = r.probeHealth(ctx, at, deadline)
+			// One that has been unhealthy may be healthy only by turns.
+			const inARow = 3
+			needed := 1
+			if last != nil {
+				needed = inARow
+			}
+			for i := range needed {
+				last, problems, err = r.probeHealth(ctx, at, deadline.Add(time.Duration(i)*r.RecoverWithin()))
+				if len(problems) > 0 || err != nil {
+					break
+				}
+			}
 			return len(problems) == 0 || err != nil
 		})
 		for i := range problems {

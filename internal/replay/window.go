@@ -22,7 +22,7 @@ type Window struct {
 	services []*service.Service
 	start    control.Cursor
 	links    map[string]control.Link
-	logs     map[string]int64
+	logs     LogMarks
 
 	calls *callLog
 	read  control.Cursor // how far calls has the journal
@@ -34,10 +34,8 @@ func OpenWindow(ctx context.Context, c *topology.Copy) (*Window, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.services, w.logs = c.Services, map[string]int64{}
-	for _, s := range c.Services {
-		w.logs[s.Name()] = s.Log().Mark()
-	}
+	w.services = c.Services
+	w.logs = w.LogMarks()
 	return w, nil
 }
 
@@ -149,11 +147,28 @@ func (w *Window) position(ctx context.Context) control.Cursor {
 	return now
 }
 
+// LogMarks is a place in each service's log.
+type LogMarks map[string]int64
+
+// LogMarks returns where the logs stand now.
+func (w *Window) LogMarks() LogMarks {
+	marks := LogMarks{}
+	for _, s := range w.services {
+		marks[s.Name()] = s.Log().Mark()
+	}
+	return marks
+}
+
 // Logs reads what each service printed.
-func (w *Window) Logs() map[string]service.Excerpt {
+func (w *Window) Logs() map[string]service.Excerpt { return w.LogsSince(w.logs) }
+
+// LogsSince reads the logs that have a mark.
+func (w *Window) LogsSince(marks LogMarks) map[string]service.Excerpt {
 	logs := map[string]service.Excerpt{}
 	for _, s := range w.services {
-		logs[s.Name()] = s.Log().Since(w.logs[s.Name()])
+		if mark, found := marks[s.Name()]; found {
+			logs[s.Name()] = s.Log().Since(mark)
+		}
 	}
 	return logs
 }

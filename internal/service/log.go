@@ -56,8 +56,8 @@ type Excerpt struct {
 
 var colour = regexp.MustCompile(`\x1b\[[\d;]*m`)
 
-// plain takes out what a program adds to its text for a terminal.
-func plain(text string) string {
+// Plain takes out what a program adds to its text for a terminal.
+func Plain(text string) string {
 	if strings.Contains(text, "\x1b[") {
 		text = colour.ReplaceAllString(text, "")
 	}
@@ -70,11 +70,11 @@ func (e Excerpt) String() string {
 	for _, piece := range e.Pieces {
 		text.WriteString(piece.Text)
 	}
-	return plain(text.String())
+	return Plain(text.String())
 }
 
 // Plain is the piece without its colours.
-func (p Piece) Plain() string { return plain(p.Text) }
+func (p Piece) Plain() string { return Plain(p.Text) }
 
 // newLog makes standard output a terminal where it can. To a pipe, most runtimes
 // hold their lines back until they have kilobytes of them, and checks would not see those.

@@ -258,3 +258,6 @@ func (c *Copy) Close() {
 		files.RemoveTree(c.tmp)
 	}
 }
+
+// HasServices reports whether anything runs between steps.
+func (c *Copy) HasServices() bool { return len(c.Services) > 0 || c.Topology.Server != nil }

@@ -64,7 +64,7 @@ func (s *session) relayReply(ex *exchange, replies *proto.Recorder) error {
 	case shaped:
 		return s.shapeReply(ex, reply, replies, headSize, &room)
 	}
-	notes := s.web.ReplyNotes(headerValues(reply.Header), contentType)
+	notes := s.web.ReplyNotes(reply.StatusCode, headerLines(reply.Header), contentType)
 	replies.Mode = proto.Passing
 	if reply.Body != http.NoBody {
 		err = relay.Consume(reply.Body, notes.See)
@@ -76,10 +76,10 @@ func (s *session) relayReply(ex *exchange, replies *proto.Recorder) error {
 	return err
 }
 
-func headerValues(header http.Header) (text []byte) {
-	for _, values := range header {
+func headerLines(header http.Header) (text []byte) {
+	for name, values := range header {
 		for _, value := range values {
-			text = append(append(text, value...), '\n')
+			text = append(text, name+": "+value+"\n"...)
 		}
 	}
 	return text
@@ -96,7 +96,7 @@ func (s *session) relayPlainReply(ex *exchange, replies *proto.Recorder) bool {
 		return false
 	}
 	contentType := string(reply.contentType)
-	notes := s.web.ReplyNotes(message[:reply.size], contentType)
+	notes := s.web.ReplyNotes(reply.status, message[:reply.size], contentType)
 	notes.See(reply.body)
 	ex.Record.Update(notes.Write)
 	ex.Replied(proto.Outcome{Status: reply.status, Type: contentType, RetryAfter: web.WholeSeconds(string(reply.retryAfter))})

@@ -36,7 +36,7 @@ func (x *exchange) relayReply(upstream *stream, sent <-chan upload) (journal.End
 	if dropped {
 		return journal.Cut, nil
 	}
-	notes := x.session.ReplyNotes([]byte(head.lines()), outcome.Type)
+	notes := x.session.ReplyNotes(status, []byte(head.lines()), outcome.Type)
 	if x.ShapesReply() || x.session.RewritesURLs() {
 		if head, err = x.shape(head, status, reply); err != nil {
 			return journal.UpstreamReset, err

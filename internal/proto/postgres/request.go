@@ -112,7 +112,7 @@ func (s *session) ReadRequest() error {
 }
 
 func entryOf(statement *pgwire.Statement) journal.Entry {
-	e := journal.Entry{Method: journal.SQL, Target: statement.Shown, Others: statement.Texts[1:]}
+	e := journal.Entry{Method: journal.SQL, Target: statement.Shown, Others: statement.Texts[1:], Nested: statement.HidesOthers()}
 	if statement.Texts[0] != statement.Shown {
 		e.Exact = statement.Texts[0]
 	}

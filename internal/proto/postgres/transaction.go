@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/proto/postgres/pgwire"
@@ -60,6 +61,10 @@ func settleRest(ex *exchange, effect journal.Effect) {
 // ran takes in a statement that the server has completed with this tag.
 func (t *transaction) ran(ex *exchange, tag string) {
 	statement, shown := takeStatement(ex)
+	if tag == "PREPARE" || tag == "EXPLAIN" && !strings.Contains(strings.ToUpper(shown), "ANALY") { // it only names what it would do
+		statement.settle(journal.DidNot)
+		return
+	}
 	t.open = append(t.open, statement)
 	if len(t.open) > journal.DefaultSize {
 		t.open[0].settle(journal.Unknown)

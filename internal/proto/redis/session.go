@@ -49,6 +49,7 @@ type request struct {
 	subscribes    bool  // or unsubscribes
 	confirmations int64 // that it is still owed; with no channel named, they come until none is left
 	listsServers  bool
+	conditional   bool
 }
 
 type exchange = proto.Pending[request]
@@ -74,7 +75,7 @@ func (s *session) ReadRequest() error {
 	case command.Name == "":
 		return s.Pass(nil)
 	}
-	ex := &exchange{Request: request{name: command.Name, listsServers: command.ListsServers}}
+	ex := &exchange{Request: request{name: command.Name, listsServers: command.ListsServers, conditional: command.Conditional}}
 	if strings.HasSuffix(command.Name, "SUBSCRIBE") {
 		ex.Request.subscribes, ex.Request.confirmations = true, command.Args
 	}
@@ -180,6 +181,8 @@ func (s *session) noteEffect(ex *exchange, reply resp.Reply) {
 		if reply.Null {
 			setEffect(ex.Record, journal.DidNot) // a key that it watched has changed
 		}
+	case request.conditional && reply.Null:
+		setEffect(ex.Record, journal.DidNot)
 	case reply.Error == "MOVED", reply.Error == "ASK", request.listsServers && reply.Error == "":
 		ex.Record.Update(func(e *journal.Entry) { e.NamesUpstream = true })
 	case ex.Refusal == nil && effectOf(request.name, reply.Error) == journal.Unknown:

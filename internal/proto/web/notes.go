@@ -5,7 +5,9 @@ import (
 	"hash/maphash"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
 )
@@ -36,27 +38,37 @@ func (n *BodyNotes) Write(e *journal.Entry) {
 	}
 }
 
-// keyField is a field such as idempotency_key or clientToken with its value, in JSON, XML, a form or a multipart body.
-var keyField = regexp.MustCompile(`(?:dempoten[\w-]*|lient_?[Tt]oken)(?:["']\s*:\s*["']?|=|>|"\r\n\r\n)([^\s"'&<,}]*)`)
+// keyField is the name of a field such as idempotency_key or clientToken and its whole value, in JSON, a form, XML or a multipart body.
+var keyField = regexp.MustCompile(`([iI]dempoten[\w-]*|[cC]lient_?[Tt]oken)` +
+	`(?:["']\s*:\s*("(?:[^"\\]|\\.)*"|'[^']*'|\{[^}]*\}|\[[^\]]*\]|[^\s,}"'{\[]*)|=([^&\s]*)|>([^<]*)|"\r\n\r\n([^\r]*))`)
 
-// keyIn looks for an idempotency key at the start of a body, and returns its sum or 0.
+// keyIn returns the sum of the idempotency keys in a body that has one near its start, or 0.
+// All count, since any one may be a parent's, and the same for many requests.
 func keyIn(body []byte) uint64 {
 	start := body[:min(len(body), 4<<10)]
 	if !bytes.Contains(start, []byte("dempoten")) && !bytes.Contains(start, []byte("lientToken")) && !bytes.Contains(start, []byte("lient_token")) {
 		return 0
 	}
-	for _, field := range keyField.FindAllSubmatch(start, -1) {
-		if journal.CanBeKey(string(field[1])) {
-			return maphash.Bytes(bodySeed, field[1])
+	var keys []string
+	for _, field := range keyField.FindAllSubmatch(body, -1) {
+		if value := string(bytes.Join(field[2:], nil)); journal.NamesKey(string(field[1])) && journal.CanBeKey(value) {
+			keys = append(keys, value)
 		}
 	}
-	return 0
+	if keys == nil {
+		return 0
+	}
+	slices.Sort(keys)
+	return maphash.String(bodySeed, strings.Join(keys, "\n"))
 }
+
+var signInPage = regexp.MustCompile(`(?im)^location: *\S*(log[-_]?in|sign[-_]?in|/sso|/oauth|/auth)`)
 
 // ReplyNotes is what the journal keeps of a reply.
 type ReplyNotes struct {
-	size  int64
-	first byte
+	size     int64
+	first    byte
+	toSignIn bool
 
 	own           *ownURLs // nil unless the body is to be searched
 	namesUpstream bool
@@ -65,12 +77,12 @@ type ReplyNotes struct {
 }
 
 // ReplyNotes starts the notes of a reply with this head.
-func (c Conn) ReplyNotes(head []byte, contentType string) ReplyNotes {
-	own := c.own
+func (c Conn) ReplyNotes(status int, head []byte, contentType string) ReplyNotes {
+	own, notes := c.own, ReplyNotes{toSignIn: status/100 == 3 && signInPage.Match(head)}
 	if c.RewritesURLs() {
-		return ReplyNotes{}
+		return notes
 	}
-	notes := ReplyNotes{namesUpstream: own.in(head)}
+	notes.namesUpstream = own.in(head)
 	if isText(contentType) {
 		notes.own = own
 	}
@@ -97,7 +109,7 @@ func (n *ReplyNotes) See(data []byte) {
 // Write puts the notes in an entry.
 func (n *ReplyNotes) Write(e *journal.Entry) {
 	e.BytesDown, e.ReplyJSON = n.size, n.first == '{' || n.first == '['
-	e.NamesUpstream = n.namesUpstream || n.own.in(n.unfinished)
+	e.NamesUpstream, e.ToSignIn = n.namesUpstream || n.own.in(n.unfinished), n.toSignIn
 }
 
 // RetryAfter is that header in seconds, or 0.

@@ -2,6 +2,7 @@ package pgwire
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -67,3 +68,14 @@ func IsRollback(shown string) bool { return rollback.MatchString(shown) }
 
 // IsProcedure reports a statement that may commit by itself, part of the way through.
 func IsProcedure(shown string) bool { return procedure.MatchString(shown) }
+
+var codeBlock = regexp.MustCompile(`(?i)^DO\b`)
+
+// HidesOthers reports a DO block, or a query that may go on after a string whose end is in doubt.
+func (s *Statement) HidesOthers() bool {
+	if s.find(codeBlock, "DO") != nil || slices.ContainsFunc(s.Parts, codeBlock.MatchString) {
+		return true
+	}
+	_, rest, _ := strings.Cut(s.Texts[0], `\'`)
+	return strings.HasSuffix(s.Shown, "?") && strings.Contains(strings.TrimRight(rest, "; \t\r\n"), ";")
+}

@@ -2,6 +2,7 @@ package resp
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -12,6 +13,8 @@ type Command struct {
 	// MaybeKey is the first argument of a command that the link does not know. It may as well be a password.
 	MaybeKey string
 	Args     int64 // how many follow the name
+	// Conditional says that a nil reply means that it stored nothing.
+	Conditional bool
 	// Unpaired says that from here on, replies no longer pair with commands.
 	Unpaired bool
 	// ListsServers says that the reply has addresses for the client to go on to.
@@ -43,7 +46,8 @@ func (r *Reader) Command() (Command, error) {
 			err = ErrSyntax
 		}
 		if words == nil {
-			if word.text = bytes.ToUpper(word.text); keysOf[string(word.text)] != nil {
+			word.text = bytes.ToUpper(word.text)
+			if keysOf[string(word.text)] != nil || string(word.text) == "SET" && list.number > 3 {
 				wanted = mostHead
 			}
 		}
@@ -84,6 +88,12 @@ func newCommand(words []string, count int64) Command {
 		c.Keys = args[:min(len(args), 1)]
 	case len(args) > 0:
 		c.MaybeKey = args[0]
+	}
+	if c.Name == "SET" && len(args) > 2 {
+		has := func(option string) bool {
+			return slices.ContainsFunc(args[2:], func(arg string) bool { return strings.EqualFold(arg, option) })
+		}
+		c.Conditional = has("XX") || !has("GET")
 	}
 	c.ListsServers = (c.Name == "CLUSTER" || c.Name == "SENTINEL") && len(args) > 0 && listsServers[c.Name+"-"+strings.ToUpper(args[0])]
 	c.Unpaired = c.Name == "MONITOR" || c.Name == "SYNC" || c.Name == "PSYNC" ||

@@ -135,7 +135,7 @@ func (r *Reader) reply(listMayBeEvent bool) (reply Reply, err error) {
 	if err != nil {
 		return reply, err
 	}
-	reply = Reply{Error: first.errorCode(), Push: first.kind == '>', Null: first.kind == '_' || first.kind == '*' && first.number < 0}
+	reply = Reply{Error: first.errorCode(), Push: first.kind == '>', Null: first.kind == '_' || (first.kind == '*' || first.kind == '$') && first.number < 0}
 	reply.Queued = first.kind == '+' && string(first.text) == "QUEUED"
 	if (first.kind == '*' && listMayBeEvent || reply.Push) && (first.number == 3 || first.number == 4) {
 		err = r.event(&reply)
