@@ -143,11 +143,11 @@ func Run(t *testing.T, pattern string, opts ...Option) {
 			}
 		})
 	}
-	runner.Finished = func(result *report.Case) {
+	runner.Progress = onFinished{call: func(result *report.Case) {
 		if _, done := reported.Load(result); !done && result.Verdict != report.Pass {
 			t.Errorf("%s: %s\n%s", result.Name(), result.Verdict, result.Explain())
 		}
-	}
+	}}
 	result, err := runner.Run(t.Context(), cases)
 	must(t, err)
 	result.Clean()
@@ -179,3 +179,11 @@ var watchSources = sync.OnceFunc(func() {
 		return nil
 	})
 })
+
+// onFinished is progress that heeds only results.
+type onFinished struct {
+	report.Quiet
+	call func(*report.Case)
+}
+
+func (f onFinished) Finished(c *report.Case) { f.call(c) }

@@ -15,7 +15,7 @@ import (
 // that started it if they are given a name that the file does not have.
 type Topology struct {
 	t    testing.TB
-	copy *topology.Copy
+	copy *topology.Instance
 	view view
 	logs *replay.Window
 }

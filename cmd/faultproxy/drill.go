@@ -46,7 +46,7 @@ func drillCommand() *cli.Command {
 	}
 }
 
-func runDrill(ctx context.Context, cmd *cli.Command, terminal *report.Terminal) (*report.Report, error) {
+func runDrill(ctx context.Context, cmd *cli.Command, progress report.Progress) (*report.Report, error) {
 	options, err := drillOptions(cmd)
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func runDrill(ctx context.Context, cmd *cli.Command, terminal *report.Terminal) 
 	}
 	d := drill.Drill{
 		Session: replay.Session{Supervisor: new(service.Supervisor), Seed: seedOf(cmd)},
-		Options: options, Named: cmd.IsSet("case"), Terminal: terminal,
+		Options: options, Named: cmd.IsSet("case"), Progress: progress,
 	}
 	defer d.Supervisor.Close()
 	for _, flag := range drillSettings() {

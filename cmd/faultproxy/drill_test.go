@@ -126,7 +126,7 @@ func TestDrillTimesALagToWithinOneInterval(t *testing.T) {
 	t.Parallel()
 	const interval = 1.0
 	got := drillFile(t, 0, dependent(t, lagging(t, 2*time.Second, time.Second), outage), "--rate 1/s --for 4s --baseline 1s --settle 1s").Drill
-	t.Log(got.Times())
+	t.Log(*got)
 	assert.InDelta(t, 2+interval/2, *got.Detect, interval/2)
 	assert.InDelta(t, 1+interval/2, *got.Clear, interval/2)
 	assert.Equal(t, []int{2, 2, 0}, []int{got.Phases[1].Healthy, got.Phases[1].Expected, got.Phases[1].Other})

@@ -15,6 +15,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/report/render"
 )
 
 func outputFlags() []cli.Flag {
@@ -29,7 +30,7 @@ func shardFlag() cli.Flag {
 }
 
 // judge makes a report. An error means that it could not.
-type judge func(ctx context.Context, cmd *cli.Command, terminal *report.Terminal) (*report.Report, error)
+type judge func(ctx context.Context, cmd *cli.Command, progress report.Progress) (*report.Report, error)
 
 // reporting runs a command that judges, and sends its report everywhere that the flags ask.
 func reporting(run judge) cli.ActionFunc {
@@ -46,7 +47,7 @@ func reporting(run judge) cli.ActionFunc {
 		}
 		// A reader that has left, as head does, must not cost the report.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-		terminal, github := report.NewTerminal(out), report.StartGitHub(out)
+		terminal, github := render.NewTerminal(out), render.StartGitHub(out)
 		result, err := run(ctx, cmd, terminal)
 		terminal.Status("")
 		if err != nil {
@@ -60,7 +61,7 @@ func reporting(run judge) cli.ActionFunc {
 			err = errors.Join(err, result.WriteJSON(os.Stdout))
 		}
 		if dir != "" {
-			if writeErr := result.WriteDir(dir); writeErr != nil {
+			if writeErr := render.WriteDir(result, dir); writeErr != nil {
 				err = errors.Join(err, writeErr)
 				removeStale(cmd)
 			}
@@ -74,7 +75,7 @@ func reporting(run judge) cli.ActionFunc {
 
 // invalidate puts a report of why there is none in --out.
 func invalidate(cmd *cli.Command, why error) error {
-	if err := report.Failed(cmd.Name, why).WriteDir(cmd.String("out")); err != nil {
+	if err := render.WriteDir(report.Failed(cmd.Name, why), cmd.String("out")); err != nil {
 		removeStale(cmd)
 		return fmt.Errorf("--out: %w", err)
 	}
@@ -89,7 +90,7 @@ func removeStale(cmd *cli.Command) {
 		return os.SameFile(input, out)
 	}
 	if cmd.Name != "report" || !slices.ContainsFunc(cmd.Args().Slice(), isOut) {
-		report.RemoveFrom(cmd.String("out"))
+		render.RemoveFrom(cmd.String("out"))
 	}
 }
 
@@ -115,7 +116,7 @@ func reportCommand() *cli.Command {
 	return &cli.Command{
 		Name: "report", Usage: "merge the reports of shards, and render them; a missing shard exits 2", ArgsUsage: "DIR...",
 		Flags: outputFlags(),
-		Action: reporting(func(_ context.Context, cmd *cli.Command, _ *report.Terminal) (*report.Report, error) {
+		Action: reporting(func(_ context.Context, cmd *cli.Command, _ report.Progress) (*report.Report, error) {
 			if !cmd.Args().Present() {
 				return nil, errors.New("name the folders that --out wrote: faultproxy report DIR")
 			}

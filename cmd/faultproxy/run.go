@@ -92,15 +92,11 @@ func listCases(ctx context.Context, cmd *cli.Command) error {
 	return nil
 }
 
-func runReplays(ctx context.Context, cmd *cli.Command, terminal *report.Terminal) (*report.Report, error) {
+func runReplays(ctx context.Context, cmd *cli.Command, progress report.Progress) (*report.Report, error) {
 	runner := replay.Runner{
 		Session: replay.Session{Supervisor: new(service.Supervisor), Seed: seedOf(cmd)},
 		Prove:   cmd.Bool("prove"), Repeat: int(cmd.Uint16("repeat")), RerunFlags: repeatFlags(cmd, "topology", "server", "repeat"),
-		Planned: terminal.Expect, Finished: terminal.Case,
-		Around: func(result *report.Case, run func()) {
-			defer terminal.Running(result.Name())()
-			run()
-		},
+		Progress: progress,
 	}
 	defer runner.Supervisor.Close()
 	if runner.Repeat < 1 {

@@ -14,6 +14,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/lint"
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/report/render"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/sweep"
@@ -68,9 +69,9 @@ func sweepTarget(ctx context.Context, cmd *cli.Command) (target *sweep.Target, e
 	return target, lint.Conceal(err, loader.Env)
 }
 
-func sweepOptions(ctx context.Context, cmd *cli.Command, terminal *report.Terminal) (sweep.Options, error) {
+func sweepOptions(ctx context.Context, cmd *cli.Command, progress report.Progress) (sweep.Options, error) {
 	o := sweep.Options{
-		Session: &replay.Session{Supervisor: new(service.Supervisor), Seed: seedOf(cmd)}, Terminal: terminal,
+		Session: &replay.Session{Supervisor: new(service.Supervisor), Seed: seedOf(cmd)}, Progress: progress,
 		Jobs: int(cmd.Uint8("jobs")), Strict: cmd.Bool("strict"), Only: cmd.StringSlice("only"), EmitDir: cmd.String("emit"),
 	}
 	errs := make([]error, 4)
@@ -105,7 +106,7 @@ func sweepOptions(ctx context.Context, cmd *cli.Command, terminal *report.Termin
 }
 
 func planSweep(ctx context.Context, cmd *cli.Command) error {
-	o, err := sweepOptions(ctx, cmd, report.NewTerminal(os.Stderr))
+	o, err := sweepOptions(ctx, cmd, render.NewTerminal(os.Stderr))
 	if err != nil {
 		return err
 	}
@@ -123,8 +124,8 @@ func planSweep(ctx context.Context, cmd *cli.Command) error {
 	return nil
 }
 
-func runSweep(ctx context.Context, cmd *cli.Command, terminal *report.Terminal) (*report.Report, error) {
-	o, err := sweepOptions(ctx, cmd, terminal)
+func runSweep(ctx context.Context, cmd *cli.Command, progress report.Progress) (*report.Report, error) {
+	o, err := sweepOptions(ctx, cmd, progress)
 	if err != nil {
 		return nil, err
 	}

@@ -19,9 +19,9 @@ import (
 // The defaults and limits of a drill.
 const (
 	DefaultHold = 30 * time.Second
-	MostRate    = 1000 // probes a second
-	MostWaiting = 1000 // probes without an answer
-	MostProbes  = 2_000_000
+	MaxRate     = 1000 // probes a second
+	MaxWaiting  = 1000 // probes without an answer
+	MaxProbes   = 2_000_000
 )
 
 // Options say how to drill. A zero limit is not checked.
@@ -53,7 +53,7 @@ type Drill struct {
 	Named bool
 	// Rerun is the flags that repeat this drill.
 	Rerun    []string
-	Terminal *report.Terminal
+	Progress report.Progress
 }
 
 // Run drills the cases. It stops at one that is aborted, or cannot be judged.
@@ -68,7 +68,7 @@ func (d *Drill) Run(ctx context.Context, cases []*replay.Case) (*report.Report, 
 		for i, r := range rounds {
 			r.run(ctx, bench)
 			result.Cases = append(result.Cases, r.result)
-			d.Terminal.DrillCase(&r.result)
+			d.Progress.Finished(&r.result)
 			if stop := r.aborted != "" || r.result.Verdict == report.Invalid; stop || ctx.Err() != nil {
 				if left := len(rounds) - i - 1; left > 0 {
 					result.Notes = append(result.Notes, fmt.Sprintf("The drill stopped there, with %s left.", report.Count(left, "case")))
@@ -83,8 +83,8 @@ func (d *Drill) Run(ctx context.Context, cases []*replay.Case) (*report.Report, 
 }
 
 func (d *Drill) plan(cases []*replay.Case, result *report.Report) (rounds []*round, err error) {
-	if d.Rate.Count < 1 || d.interval() < time.Second/MostRate {
-		return nil, fmt.Errorf("--rate must be above 0 and at most %d/s", MostRate)
+	if d.Rate.Count < 1 || d.interval() < time.Second/MaxRate {
+		return nil, fmt.Errorf("--rate must be above 0 and at most %d/s", MaxRate)
 	}
 	var passedOver, unchecked []string
 	var reasons []error
@@ -125,8 +125,8 @@ func (d *Drill) newRound(c *replay.Case, rehearsal *replay.Rehearsal) (*round, e
 	switch {
 	case o.Hold < o.interval():
 		return nil, errors.New("--for is shorter than the time between probes, so the fault might meet none; raise --rate")
-	case (o.Baseline+o.Hold+o.GiveUp)/o.interval() > MostProbes:
-		return nil, fmt.Errorf("this drill could take over the limit of %d probes for one case; lower --rate or --for", MostProbes)
+	case (o.Baseline+o.Hold+o.GiveUp)/o.interval() > MaxProbes:
+		return nil, fmt.Errorf("this drill could take over the limit of %d probes for one case; lower --rate or --for", MaxProbes)
 	}
-	return &round{Options: o, of: c, rehearsal: rehearsal, terminal: d.Terminal, result: c.Result("drill", d.Seed, d.Rerun)}, nil
+	return &round{Options: o, of: c, rehearsal: rehearsal, progress: d.Progress, result: c.Result("drill", d.Seed, d.Rerun)}, nil
 }

@@ -50,7 +50,7 @@ func (l *probeLog) examples() (steps []report.Step) {
 // prober fires the probe on a fixed schedule, whether or not earlier ones have answered.
 type prober struct {
 	rehearsal *replay.Rehearsal
-	copy      *topology.Copy
+	copy      *topology.Instance
 	cancel    context.CancelFunc
 	running   sync.WaitGroup
 
@@ -73,7 +73,7 @@ type progress struct {
 	err                      error
 }
 
-func startProber(ctx context.Context, rehearsal *replay.Rehearsal, c *topology.Copy, interval time.Duration) *prober {
+func startProber(ctx context.Context, rehearsal *replay.Rehearsal, c *topology.Instance, interval time.Duration) *prober {
 	p := &prober{rehearsal: rehearsal, copy: c, probeLog: probeLog{began: time.Now(), interval: interval}}
 	ctx, p.cancel = context.WithCancel(ctx)
 	p.running.Go(func() {
@@ -110,7 +110,7 @@ func (p *prober) fire(ctx context.Context) {
 	action, err := p.rehearsal.Probe()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.tally.err = cmp.Or(p.tally.err, err); err != nil || p.tally.waiting >= MostWaiting {
+	if p.tally.err = cmp.Or(p.tally.err, err); err != nil || p.tally.waiting >= MaxWaiting {
 		return
 	}
 	n := len(p.samples)

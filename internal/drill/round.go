@@ -17,10 +17,10 @@ type round struct {
 	Options
 	of        *replay.Case
 	rehearsal *replay.Rehearsal
-	terminal  *report.Terminal
+	progress  report.Progress
 	result    report.Case
 
-	copy    *topology.Copy
+	copy    *topology.Instance
 	probes  *prober
 	calls   *callCounter
 	aborted string
@@ -96,9 +96,9 @@ func (r *round) baseline(ctx context.Context) (healthy bool, err error) {
 	var last progress
 	err = r.await(ctx, "baseline", r.Baseline, func(p progress) bool {
 		last = p
-		return p.failed > 0 || p.answeredTo >= r.Baseline || p.waiting >= MostWaiting
+		return p.failed > 0 || p.answeredTo >= r.Baseline || p.waiting >= MaxWaiting
 	})
-	if err != nil || last.failed == 0 && last.waiting < MostWaiting {
+	if err != nil || last.failed == 0 && last.waiting < MaxWaiting {
 		return err == nil, err
 	}
 	log := r.probes.stop()
@@ -112,7 +112,7 @@ func (r *round) baseline(ctx context.Context) (healthy bool, err error) {
 	return false, errors.Join(r.rehearsal.Record(ctx, &r.result, false), r.copy.Died())
 }
 
-var tooManyWaiting = fmt.Sprintf("%d probes are waiting for an answer; lower --rate, or give the probe a timeout", MostWaiting)
+var tooManyWaiting = fmt.Sprintf("%d probes are waiting for an answer; lower --rate, or give the probe a timeout", MaxWaiting)
 
 func (r *round) fault(ctx context.Context) error {
 	onset := r.probes.mark(&r.probes.onset)
@@ -143,7 +143,7 @@ func (r *round) fault(ctx context.Context) error {
 
 func (r *round) abortReason(p progress, onset time.Duration) string {
 	switch link, calls := r.calls.most(r.probes.began.Add(onset), p.sinceOnset); {
-	case p.waiting >= MostWaiting:
+	case p.waiting >= MaxWaiting:
 		return tooManyWaiting
 	case r.AbortFailures != nil && p.failed > *r.AbortFailures:
 		return fmt.Sprintf("over %s failed", report.Count(*r.AbortFailures, "probe"))
@@ -173,8 +173,8 @@ func (r *round) await(ctx context.Context, phase string, length time.Duration, d
 	if length > 0 {
 		heading += " for " + conf.FormatDuration(length)
 	}
-	r.terminal.Print(report.Printable(heading) + "\n")
-	defer r.terminal.Status("")
+	r.progress.Say(heading)
+	defer r.progress.Status("")
 	for ticks := time.Tick(pace); ; {
 		p := r.probes.progress()
 		if p.err != nil || done(p) {
@@ -189,8 +189,9 @@ func (r *round) await(ctx context.Context, phase string, length time.Duration, d
 			if p.detected != nil {
 				status += "; detected after " + report.Seconds(p.detected.Seconds())
 			}
-			if r.terminal.Status(status); !r.terminal.IsLive() && time.Since(printed) >= printEvery {
-				r.terminal.Print(status + "\n")
+			r.progress.Status(status)
+			if time.Since(printed) >= printEvery {
+				r.progress.Heartbeat(status)
 				printed = printed.Add(printEvery)
 			}
 		}

@@ -167,7 +167,7 @@ func TestDatabaseClientLeavesInTheMiddleOfARequest(t *testing.T) {
 	}{
 		{"redis", "redis_error: OOM", "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$9\r\nhalf"},
 		{"redis", "duplicate: true", "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$9\r\nhalf"},
-		{"postgres", "pg_error: 40001", "\x00\x00\x00\x08\x00\x03\x00\x00Q\x7f\x00\x00\x00" + strings.Repeat("x", pgwire.MostKept)},
+		{"postgres", "pg_error: 40001", "\x00\x00\x00\x08\x00\x03\x00\x00Q\x7f\x00\x00\x00" + strings.Repeat("x", pgwire.MaxKept)},
 	} {
 		r := newRig(t, c.protocol)
 		r.inject(c.fault)

@@ -88,7 +88,7 @@ func playOnApp(t *testing.T, replay string) []report.Case {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "r.yaml"), []byte(fmt.Sprintf(appTopology, self)+replay), 0o600))
 	replays, err := (&Loader{Env: service.Snapshot()}).Load([]string{dir})
 	require.NoError(t, err)
-	runner := Runner{Session: Session{Supervisor: new(service.Supervisor), Seed: 1}}
+	runner := Runner{Session: Session{Supervisor: new(service.Supervisor), Seed: 1}, Progress: report.Quiet{}}
 	defer runner.Supervisor.Close()
 	result, err := runner.Run(t.Context(), replays[0].Cases)
 	require.NoError(t, err)

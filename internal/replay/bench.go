@@ -24,7 +24,7 @@ type Session struct {
 
 // Boot starts a copy of a topology and runs its setup. A topology that failed
 // to boot is not tried again.
-func (s *Session) Boot(ctx context.Context, top *topology.Topology) (*topology.Copy, error) {
+func (s *Session) Boot(ctx context.Context, top *topology.Topology) (*topology.Instance, error) {
 	s.mu.Lock()
 	err := s.broken[top]
 	s.mu.Unlock()
@@ -47,23 +47,8 @@ func (s *Session) Boot(ctx context.Context, top *topology.Topology) (*topology.C
 	return nil, err
 }
 
-// seeded reports a server that has run this setup already: it has all that the setup saves.
-func seeded(c *topology.Copy) bool {
-	if c.Topology.Server == nil || !c.Topology.Server.Seeded {
-		return false
-	}
-	for _, step := range c.Topology.Setup.Each() {
-		for _, name := range step.Get("save").Keys() {
-			if c.Saved[name] == nil {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-func setUp(ctx context.Context, c *topology.Copy) error {
-	if c.Topology.Setup == nil || seeded(c) {
+func setUp(ctx context.Context, c *topology.Instance) error {
+	if c.Topology.Setup == nil || c.IsSetUp() {
 		return nil
 	}
 	s, err := newScript(ctx, &site{copy: c, vars: c.Vars("setup")})
@@ -83,14 +68,14 @@ func setUp(ctx context.Context, c *topology.Copy) error {
 // Bench is one worker's place. It holds one copy of a topology at a time.
 type Bench struct {
 	session *Session
-	copy    *topology.Copy
+	copy    *topology.Instance
 
 	tasks    *atomic.Int64 // how many have been taken, by all
 	upcoming *int
 }
 
 // Copy returns the bench's copy of top, booting one if need be.
-func (b *Bench) Copy(ctx context.Context, top *topology.Topology) (_ *topology.Copy, err error) {
+func (b *Bench) Copy(ctx context.Context, top *topology.Topology) (_ *topology.Instance, err error) {
 	if b.copy == nil || b.copy.Topology != top {
 		b.Discard()
 		b.copy, err = b.session.Boot(ctx, top)

@@ -204,7 +204,7 @@ func CheckJournalMatch(m *toxics.Match) error {
 var onWire = []string{"logs", "calls", "any"}
 
 // fit refuses checks that the step could never give evidence for.
-func (c *Checks) fit(step *Step, top *topology.Copy) error {
+func (c *Checks) fit(step *Step, top *topology.Instance) error {
 	for _, p := range c.node.Pairs {
 		switch key := p.Key.Text; {
 		case !step.hasOutput() && !slices.Contains(onWire, key):

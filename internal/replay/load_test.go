@@ -93,7 +93,7 @@ links: {cp: {stub: {GET /: {body: sesame}}}}
 steps:
   - {http: "${cp.url}/", save: {token: text}, expect: {status: 201}}`)
 	require.NoError(t, err)
-	runner := Runner{Session: Session{Supervisor: new(service.Supervisor)}}
+	runner := Runner{Progress: report.Quiet{}, Session: Session{Supervisor: new(service.Supervisor)}}
 	result, err := runner.Run(t.Context(), replays[0].Cases)
 	require.NoError(t, err)
 	require.Equal(t, report.Fail, result.Verdict)

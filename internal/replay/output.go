@@ -93,7 +93,7 @@ func (r *RequestLine) UnmarshalText(text []byte) error {
 }
 
 // Do carries the action out. An error means that it could not be tried at all.
-func (a *Action) Do(ctx context.Context, c *topology.Copy) (*Output, error) {
+func (a *Action) Do(ctx context.Context, c *topology.Instance) (*Output, error) {
 	timeout := cmp.Or(a.Timeout, defaultTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -116,7 +116,7 @@ func (a *Action) Do(ctx context.Context, c *topology.Copy) (*Output, error) {
 
 var tooLong = fmt.Sprintf("it is over the limit of %d MiB", service.MaxOutput>>20)
 
-func (a *Action) run(ctx context.Context, c *topology.Copy, out *Output) error {
+func (a *Action) run(ctx context.Context, c *topology.Instance, out *Output) error {
 	command := *a.Run
 	command.Dir = cmp.Or(string(a.Dir), command.Dir)
 	if command.Env == nil {
@@ -139,7 +139,7 @@ func (a *Action) run(ctx context.Context, c *topology.Copy, out *Output) error {
 	return nil
 }
 
-func (a *Action) newRequest(ctx context.Context, c *topology.Copy) (*http.Request, error) {
+func (a *Action) newRequest(ctx context.Context, c *topology.Instance) (*http.Request, error) {
 	body, header := "", http.Header{"User-Agent": {"faultproxy"}}
 	for name, value := range a.Form {
 		secret.Learn(name, value)
@@ -181,7 +181,7 @@ func (a *Action) newRequest(ctx context.Context, c *topology.Copy) (*http.Reques
 	return request, nil
 }
 
-func (a *Action) request(ctx context.Context, c *topology.Copy, out *Output) error {
+func (a *Action) request(ctx context.Context, c *topology.Instance, out *Output) error {
 	request, err := a.newRequest(ctx, c)
 	if err != nil {
 		return err

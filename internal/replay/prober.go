@@ -15,7 +15,7 @@ type Prober struct {
 }
 
 // Prober returns the replay's probe on a copy. purpose seeds its ${random}.
-func (r *Replay) Prober(c *topology.Copy, purpose string) *Prober {
+func (r *Replay) Prober(c *topology.Instance, purpose string) *Prober {
 	return &Prober{r, &site{copy: c, vars: c.Vars(purpose), probe: r.Probe}}
 }
 

@@ -44,7 +44,7 @@ func (c *Case) Rehearsal() (*Rehearsal, error) {
 		return nil, c.Pos.Errorf("case %s does not say what the probe shows under its fault, so a drill has nothing to detect", c.Name)
 	}
 	r := &Rehearsal{prelude: c.Steps[:first], breaking: c.Steps[first : first+probe], expectNode: c.Steps[first+probe].Get("expect"), of: c}
-	if c.Topology.Server != nil && len(c.Topology.Variants) > 0 {
+	if c.Topology.Borrowed() && len(c.Topology.Variants) > 0 {
 		return nil, c.Pos.Errorf("case %s runs on a variant, and --server cannot boot variants", c.Name)
 	}
 	at, err := previewSite(c.Topology, c.Replay.Probe)
@@ -53,7 +53,7 @@ func (c *Case) Rehearsal() (*Rehearsal, error) {
 	}
 	steps, err := preview(at, c.Steps[:first+probe])
 	for _, step := range steps {
-		if c.Topology.Server != nil {
+		if c.Topology.Borrowed() {
 			err = cmp.Or(err, step.needsOwnCopy())
 		}
 	}
@@ -62,8 +62,8 @@ func (c *Case) Rehearsal() (*Rehearsal, error) {
 	}
 	// On a server, the logs cannot be read and the calls are not the drill's alone.
 	hasMore := first+probe < len(c.Steps)-1
-	r.playsWhole = hasMore || r.Unchecked != nil && c.Topology.Server == nil
-	if r.playsWhole && c.Topology.Server != nil && c.needsOwnCopy != nil {
+	r.playsWhole = hasMore || r.Unchecked != nil && !c.Topology.Borrowed()
+	if r.playsWhole && c.Topology.Borrowed() && c.needsOwnCopy != nil {
 		return nil, c.needsOwnCopy
 	} else if r.playsWhole {
 		r.Unchecked = nil
@@ -73,7 +73,7 @@ func (c *Case) Rehearsal() (*Rehearsal, error) {
 
 func (r *Rehearsal) decodeChecks(at *site) (err error) {
 	if r.healthy, err = r.checksFor(at, r.of.Replay.Healthy, true); err == nil {
-		r.expect, err = r.checksFor(at, r.expectNode, r.of.Topology.Server != nil)
+		r.expect, err = r.checksFor(at, r.expectNode, r.of.Topology.Borrowed())
 	}
 	return err
 }
@@ -115,7 +115,7 @@ func (r *Rehearsal) narrow(c *Checks, withoutLogs bool) bool {
 }
 
 // Prepare plays the steps that come before the fault.
-func (r *Rehearsal) Prepare(ctx context.Context, c *topology.Copy, result *report.Case) (err error) {
+func (r *Rehearsal) Prepare(ctx context.Context, c *topology.Instance, result *report.Case) (err error) {
 	name := r.of.fullName()
 	if r.script, err = newScript(ctx, &site{copy: c, vars: c.Vars(name), probe: r.of.Replay.Probe}); err != nil {
 		return err

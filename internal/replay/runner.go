@@ -31,13 +31,10 @@ type Runner struct {
 	// RerunFlags are added to the command that reruns one case.
 	RerunFlags []string
 
-	// Planned, if set, is told how many cases there are to run.
-	Planned func(cases int)
+	Progress report.Progress
 	// Around, if set, is called for each case, and calls run or skips the case.
 	// The result may still change when its replay is judged as a whole.
 	Around func(result *report.Case, run func())
-	// Finished, if set, gets each final result. Calls do not overlap.
-	Finished func(result *report.Case)
 }
 
 // batch is the trials of one replay on one variant, which are judged together.
@@ -65,14 +62,13 @@ func (r *Runner) Run(ctx context.Context, cases []*Case) (*report.Report, error)
 			batchOf[t] = b
 		}
 	}
-	if r.Planned != nil {
-		r.Planned(len(trials))
-	}
+	r.Progress.Expect(len(trials))
 	var mu sync.Mutex
 	for _, group := range groups(trials) {
 		r.Each(ctx, jobs(group), len(group), func(bench *Bench, i int) {
 			t := group[i]
 			run := func() {
+				defer r.Progress.Running(t.result.Name())()
 				t.repeat(ctx, bench, max(r.Repeat, 1), func() bool {
 					next := bench.Upcoming()
 					return next >= len(group) || group[next].on != t.on
@@ -123,8 +119,8 @@ func (r *Runner) checkHold(cases []*Case) error {
 
 func (r *Runner) finish(final ...*trial) {
 	for _, t := range final {
-		if t.ran && t.proving == "" && r.Finished != nil {
-			r.Finished(&t.result)
+		if t.ran && t.proving == "" {
+			r.Progress.Finished(&t.result)
 		}
 	}
 }
@@ -171,9 +167,9 @@ func (r *Runner) newBatch(cases []*Case, proving string) (b *batch, err error) {
 				return nil, err
 			}
 		}
-		if t.on.Server != nil && len(t.on.Variants) > 0 {
+		if t.on.Borrowed() && len(t.on.Variants) > 0 {
 			return nil, c.Pos.Errorf("case %s would run on variant %s, and --server cannot boot variants", c.Name, t.on.VariantName())
-		} else if t.on.Server != nil && c.needsOwnCopy != nil {
+		} else if t.on.Borrowed() && c.needsOwnCopy != nil {
 			return nil, c.needsOwnCopy
 		}
 		var rerun []string

@@ -110,7 +110,7 @@ func (a *Action) String() string {
 
 // site is where steps are decoded and run: a copy of a topology, and the variables there.
 type site struct {
-	copy  *topology.Copy
+	copy  *topology.Instance
 	vars  *topology.Vars
 	probe *conf.Node
 }

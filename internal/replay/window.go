@@ -29,7 +29,7 @@ type Window struct {
 }
 
 // OpenWindow starts to watch a copy.
-func OpenWindow(ctx context.Context, c *topology.Copy) (*Window, error) {
+func OpenWindow(ctx context.Context, c *topology.Instance) (*Window, error) {
 	w, err := WatchLinks(ctx, c.Network)
 	if err != nil {
 		return nil, err

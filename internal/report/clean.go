@@ -27,10 +27,13 @@ func clean(text *string, most int) {
 
 // Clean makes every text of the case fit to leave the process: masked, printable and bounded.
 func (c *Case) Clean() {
-	for _, name := range []*string{&c.Replay, &c.Case, &c.Variant, &c.Guards, &c.File, &c.Rerun, &c.Link, &c.Call, &c.Fault, &c.While} {
+	for _, name := range []*string{&c.Replay, &c.Case, &c.Variant, &c.Guards, &c.File, &c.Rerun} {
 		*name = Printable(*name)
 	}
-	clean(&c.Evidence, 4000)
+	if s := c.Swept; s != nil {
+		s.Link, s.Call, s.Mode, s.While = Printable(s.Link), Printable(s.Call), Printable(s.Mode), Printable(s.While)
+		clean(&s.Evidence, 4000)
+	}
 	for i := range c.Notes {
 		clean(&c.Notes[i], 1000)
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/service"
 )
 
 // Explain shows why a case did not pass: what was injected, what the wire saw,
@@ -18,7 +19,7 @@ func (c *Case) Explain() string {
 		}
 	}
 	section("guards", Printable(strings.TrimSpace(c.Guards)))
-	section("evidence", c.Evidence)
+	section("evidence", c.Evidence())
 	section("injected", each(c.Faults, Fault.String)...)
 	section("done", each(c.Receipts, ReceiptText)...)
 	section("wire", c.wireLines()...)
@@ -46,8 +47,8 @@ func (c *Case) Explain() string {
 // Headline is the first line of the first problem.
 func (c *Case) Headline() string {
 	if len(c.Problems) == 0 {
-		line, _, _ := strings.Cut(c.Evidence, "\n")
-		return strings.TrimSuffix(string(c.Verdict)+": "+line, ": ")
+		line, _, _ := strings.Cut(c.Evidence(), "\n")
+		return strings.TrimSuffix(c.Judgement()+": "+line, ": ")
 	}
 	line, _, _ := strings.Cut(c.Problems[0].String(), "\n")
 	return Shorten(line, 300)
@@ -117,4 +118,22 @@ func each[T any](items []T, show func(T) string) []string {
 		lines[i] = show(item)
 	}
 	return lines
+}
+
+// ReceiptText says what was done to a service, and how that was confirmed.
+func ReceiptText(r service.Receipt) string {
+	text := fmt.Sprintf("%s %s", r.Action, r.Service)
+	if r.Signal != "" {
+		text += " with " + r.Signal
+	}
+	text += fmt.Sprintf(", pids %v, ", r.Pids)
+	if r.Confirmed.IsZero() {
+		text += "not confirmed"
+	} else {
+		text += "confirmed after " + Seconds(r.Confirmed.Sub(r.Sent).Seconds())
+	}
+	if r.Note != "" {
+		text += "; " + r.Note
+	}
+	return text
 }

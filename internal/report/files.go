@@ -1,44 +1,13 @@
 package report
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/faultproxy/faultproxy/internal/files"
 )
-
-func (r *Report) renderers() map[string]func(io.Writer) error {
-	return map[string]func(io.Writer) error{"report.json": r.WriteJSON, "junit.xml": r.WriteJUnit, "report.html": r.WriteHTML}
-}
-
-// WriteDir writes report.json, junit.xml and report.html: all of them whole, or none.
-func (r *Report) WriteDir(dir string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	contents := map[string][]byte{}
-	for name, render := range r.renderers() {
-		var content bytes.Buffer
-		if err := render(&content); err != nil {
-			return err
-		}
-		contents[filepath.Join(dir, name)] = content.Bytes()
-	}
-	return files.Replace(contents)
-}
-
-// RemoveFrom takes an earlier report out of a folder, which works even on a full disk.
-func RemoveFrom(dir string) {
-	for name := range new(Report).renderers() {
-		_ = os.Remove(filepath.Join(dir, name))
-	}
-}
 
 // Read opens reports. A path is a report.json, its folder, or a folder of such folders.
 func Read(paths []string) (reports []*Report, err error) {

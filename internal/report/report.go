@@ -1,10 +1,8 @@
-// Package report is the one result type behind every form of output.
+// Package report is the model of a run's result.
 package report
 
 import (
 	"cmp"
-	"encoding/json"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -76,16 +74,7 @@ type Case struct {
 	Rerun   string    `json:"rerun,omitempty"`
 	Proving bool      `json:"-"` // the case is meant to fail here
 
-	// A sweep's case has these too.
-	Link     string  `json:"link,omitempty"`
-	Call     string  `json:"call,omitempty"`
-	Fault    string  `json:"fault,omitempty"`
-	While    string  `json:"while,omitempty"` // the fault that was held to bring a fallback out
-	Evidence string  `json:"evidence,omitempty"`
-	Gate     Verdict `json:"gate,omitempty"` // pass or fail: what its verdict means for the run
-	Accepted bool    `json:"accepted,omitempty"`
-	Look     string  `json:"look,omitempty"` // the same for cases that the user cannot tell apart
-
+	Swept *Swept `json:"-"` // in place of Replay and Case
 	Drill *Drill `json:"drill,omitempty"`
 
 	Runs   int `json:"runs,omitempty"` // under --repeat
@@ -101,9 +90,20 @@ type Case struct {
 	Logs        []LogLine         `json:"logs,omitempty"`
 }
 
-// Label identifies the case in its replay.
+// Group is what the case is one of: a replay, or a sweep's call.
+func (c *Case) Group() string {
+	if c.Swept != nil {
+		return c.Swept.Link + " " + c.Swept.Call
+	}
+	return c.Replay
+}
+
+// Label identifies the case in its group.
 func (c *Case) Label() string {
-	if c.Variant != "" {
+	switch {
+	case c.Swept != nil:
+		return c.Swept.Fault()
+	case c.Variant != "":
 		return c.Case + " [" + c.Variant + "]"
 	}
 	return c.Case
@@ -111,25 +111,32 @@ func (c *Case) Label() string {
 
 // Name identifies the case in a run.
 func (c *Case) Name() string {
-	if c.Fault != "" { // a slash would read as part of the call's path
-		return c.Replay + ": " + c.Fault
+	if c.Swept != nil { // a slash would read as part of the call's path
+		return c.Group() + ": " + c.Label()
 	}
 	return c.Replay + "/" + c.Label()
 }
 
-// Outcome is what the case means for the exit code.
-func (c *Case) Outcome() Verdict {
-	if c.Verdict == Invalid {
-		return Invalid
+// Grade is empty unless a sweep has judged the case.
+func (c *Case) Grade() Grade {
+	if c.Swept == nil || c.Verdict == Invalid {
+		return ""
 	}
-	return cmp.Or(c.Gate, c.Verdict)
+	return c.Swept.Grade
 }
+
+// Judgement is the case's grade if it has one, and otherwise its verdict.
+func (c *Case) Judgement() string { return cmp.Or(string(c.Grade()), string(c.Verdict)) }
+
+// Evidence is why it has its grade, or "".
+func (c *Case) Evidence() string { return cmp.Or(c.Swept, new(Swept)).Evidence }
 
 // Add records problems, and worsens the verdict to match.
 func (c *Case) Add(problems ...Problem) {
 	for _, p := range problems {
 		c.Problems = append(c.Problems, p)
-		if c.Verdict = c.Verdict.Worse(Fail); p.Invalid {
+		c.Verdict = c.Verdict.Worse(Fail)
+		if p.Invalid {
 			c.Verdict = Invalid
 		}
 	}
@@ -250,17 +257,9 @@ func (r *Report) judge() {
 		r.Verdict = Invalid
 	}
 	for i := range r.Cases {
-		r.Verdict = r.Verdict.Worse(r.Cases[i].Outcome())
+		r.Verdict = r.Verdict.Worse(r.Cases[i].Verdict)
 	}
 	for _, p := range r.Proofs {
 		r.Verdict = r.Verdict.Worse(p.Verdict)
 	}
-}
-
-// WriteJSON writes the report as JSON.
-func (r *Report) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(r)
 }

@@ -94,6 +94,9 @@ func fill(v reflect.Value, text string) {
 	case !v.CanSet():
 	case v.Type() == reflect.TypeFor[string]():
 		v.SetString(text)
+	case v.Type() == reflect.TypeFor[*Swept]():
+		v.Set(reflect.ValueOf(new(Swept)))
+		fill(v.Elem(), text)
 	case v.Kind() == reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
 		fill(v.Index(0), text)

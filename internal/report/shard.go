@@ -58,7 +58,7 @@ func Merge(reports []*Report) *Report {
 		merged.Cases = withoutRepeats(merged.Cases)
 	}
 	if len(reports) > 1 {
-		slices.SortStableFunc(merged.Cases, func(a, b Case) int { return cmp.Or(strings.Compare(a.Replay, b.Replay), a.Line-b.Line) })
+		slices.SortStableFunc(merged.Cases, func(a, b Case) int { return cmp.Or(strings.Compare(a.Group(), b.Group()), a.Line-b.Line) })
 	}
 	if err := errors.Join(append(errs, checkShards(reports)...)...); err != nil {
 		merged.Error = err.Error()

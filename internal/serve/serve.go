@@ -111,7 +111,7 @@ func (o *Options) listen() (net.Listener, error) {
 }
 
 // load reads the config file: a list is Toxiproxy's, and a map is a topology to boot.
-func (o *Options) load(ctx context.Context, supervisor *service.Supervisor) (proxies *conf.Node, booted *topology.Copy, err error) {
+func (o *Options) load(ctx context.Context, supervisor *service.Supervisor) (proxies *conf.Node, booted *topology.Instance, err error) {
 	if o.Config != "" {
 		if proxies, err = conf.ReadFile(o.Config); err != nil {
 			return nil, nil, err
@@ -142,7 +142,7 @@ func (o *Options) load(ctx context.Context, supervisor *service.Supervisor) (pro
 }
 
 // adopt offers a booted topology through the API.
-func (o *Options) adopt(c *topology.Copy) (err error) {
+func (o *Options) adopt(c *topology.Instance) (err error) {
 	o.Hub, o.Profiles = c.Hub, map[string][]toxics.Fault{}
 	for _, name := range c.Topology.Profiles.Keys() {
 		if o.Profiles[name], _, err = c.Faults(c.Vars(name).Decoder(), conf.String(name)); err != nil && o.LinksOnly {
@@ -167,7 +167,7 @@ func (o *Options) adopt(c *topology.Copy) (err error) {
 	return nil
 }
 
-func (o *Options) announce(addr string, booted *topology.Copy) {
+func (o *Options) announce(addr string, booted *topology.Instance) {
 	table := tabwriter.NewWriter(o.Out, 0, 0, 2, ' ', 0)
 	links := o.Hub.Links()
 	for _, l := range links {
@@ -187,7 +187,7 @@ func (o *Options) announce(addr string, booted *topology.Copy) {
 }
 
 // watch reports each service that dies. The links stay up, since their faults may be the cause.
-func (o *Options) watch(ctx context.Context, booted *topology.Copy, failed <-chan error) error {
+func (o *Options) watch(ctx context.Context, booted *topology.Instance, failed <-chan error) error {
 	reported := map[string]bool{}
 	var ticks <-chan time.Time
 	if booted != nil {

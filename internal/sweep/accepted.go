@@ -24,22 +24,22 @@ type Accepted struct {
 
 // Known is one accepted finding. The same case with another verdict is a new one.
 type Known struct {
-	Link    string         `key:"link,required"`
-	Call    string         `key:"call,required"`
-	Fault   string         `key:"fault,required"`
-	Verdict report.Verdict `key:"verdict,required"`
-	Reason  string         `key:"reason"`
+	Link    string       `key:"link,required"`
+	Call    string       `key:"call,required"`
+	Fault   string       `key:"fault,required"`
+	Verdict report.Grade `key:"verdict,required"`
+	Reason  string       `key:"reason"`
 }
 
 // Validate implements conf.Validator. A misspelt entry would accept nothing, and never be found outdated.
 func (k *Known) Validate() error {
-	if !slices.Contains(report.SweepFaults, report.WayOf(k.Fault)) {
-		return conf.Unknown("fault", k.Fault, report.SweepFaults)
+	if !slices.Contains(report.FailureModes(), modeOf(k.Fault)) {
+		return conf.Unknown("fault", k.Fault, report.FailureModes())
 	}
 	if !k.Verdict.IsFinding(true) {
 		return conf.Unknown("finding", string(k.Verdict), report.FindingNames())
 	}
-	k.Fault = strings.TrimSuffix(k.Fault, " "+string(always))
+	k.Fault = report.FaultName(report.ParseFault(k.Fault))
 	return nil
 }
 
@@ -59,18 +59,18 @@ func ReadAccepted(path string, updating bool) (*Accepted, error) {
 }
 
 func (k Known) isCase(c *report.Case) bool {
-	return k.Link == c.Link && withoutSecrets(k.Call) == c.Call && k.Fault == c.Fault
+	return k.Link == c.Swept.Link && withoutSecrets(k.Call) == c.Swept.Call && k.Fault == c.Label()
 }
 
 func (a *Accepted) accepts(c *report.Case) bool { return a != nil && (a.updating || a.has(c)) }
 
 func (a *Accepted) has(c *report.Case) bool {
-	return slices.ContainsFunc(a.Findings, func(k Known) bool { return k.isCase(c) && k.Verdict == c.Verdict })
+	return slices.ContainsFunc(a.Findings, func(k Known) bool { return k.isCase(c) && k.Verdict == c.Grade() })
 }
 
 // outdated reports an entry whose case ran and no longer has that verdict.
 func outdated(k Known, r *report.Report) bool {
-	return slices.ContainsFunc(r.Cases, func(c report.Case) bool { return k.isCase(&c) && c.Verdict != k.Verdict && c.Verdict != report.Invalid })
+	return slices.ContainsFunc(r.Cases, func(c report.Case) bool { return k.isCase(&c) && c.Grade() != k.Verdict && c.Grade() != "" })
 }
 
 // NoteOutdated tells of entries that could be taken out.
@@ -85,8 +85,8 @@ func (a *Accepted) NoteOutdated(r *report.Report) {
 func (a *Accepted) Update(path string, r *report.Report) error {
 	a.Findings = slices.DeleteFunc(a.Findings, func(k Known) bool { return outdated(k, r) })
 	for i := range r.Cases {
-		if c := &r.Cases[i]; c.Accepted && !a.has(c) {
-			a.Findings = append(a.Findings, Known{Link: c.Link, Call: c.Call, Fault: c.Fault, Verdict: c.Verdict})
+		if c := &r.Cases[i]; c.Swept.Accepted && !a.has(c) {
+			a.Findings = append(a.Findings, Known{Link: c.Swept.Link, Call: c.Swept.Call, Fault: c.Label(), Verdict: c.Grade()})
 		}
 	}
 	var out strings.Builder

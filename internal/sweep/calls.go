@@ -10,6 +10,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
@@ -33,11 +34,9 @@ type call struct {
 	mostRepeats, mostCopies int // of one target; and of effects with one target and body
 }
 
-const wholeLink = "*"
-
 func (c *call) String() string {
 	if c.match == nil {
-		return wholeLink
+		return report.WholeLink
 	}
 	return strings.TrimSpace(c.sample.Method + " " + c.sample.Target)
 }

@@ -27,10 +27,10 @@ import (
 
 // specimen is a client with a planted bug, and its correct twin.
 type specimen struct {
-	name    string // a script's file, or a function of the Go binary
-	verdict report.Verdict
-	call    string
-	fault   string
+	name  string // a script's file, or a function of the Go binary
+	grade report.Grade
+	call  string
+	fault string
 }
 
 var corpus = []specimen{
@@ -124,7 +124,7 @@ func sweepClient(t *testing.T, command []string, o sweep.Options) []report.Case 
 }
 
 func sweepTarget(t *testing.T, supervisor *service.Supervisor, target *sweep.Target, o sweep.Options) *report.Report {
-	o.Target, o.Terminal, o.Rerun = target, report.NewTerminal(io.Discard), func(...string) string { return "" }
+	o.Target, o.Progress, o.Rerun = target, report.Quiet{}, func(...string) string { return "" }
 	o.Session = &replay.Session{Supervisor: supervisor, Seed: 1}
 	result, err := sweep.Run(t.Context(), o)
 	require.NoError(t, err)
@@ -134,13 +134,13 @@ func sweepTarget(t *testing.T, supervisor *service.Supervisor, target *sweep.Tar
 
 func (s specimen) findBug(t *testing.T, command []string) {
 	o := sweep.Options{Deadline: time.Minute, Jobs: 3, Only: []string{s.call, s.fault}}
-	if s.verdict == report.Hung {
+	if s.grade == report.Hung {
 		o.Deadline = 4 * time.Second
 	}
 	cases := sweepClient(t, append(command, "bug"), o)
 	require.Len(t, cases, 1)
-	assert.Equal(t, s.verdict, cases[0].Verdict, cases[0].Explain())
-	assert.Equal(t, report.Fail, cases[0].Gate)
+	assert.Equal(t, s.grade, cases[0].Grade(), cases[0].Explain())
+	assert.Equal(t, report.Fail, cases[0].Verdict)
 }
 
 var full = flag.Bool("full", false, "also fail each call just once for the twins that never retry")
@@ -149,12 +149,12 @@ func (s specimen) clearTwin(t *testing.T, command []string) {
 	o := sweep.Options{Deadline: time.Minute, Jobs: 4}
 	// To a client that makes each call once, once is the same as always.
 	if !*full && !slices.Contains([]string{"checkout", "poller", "quota", "catalog", "stock"}, s.name) {
-		for _, fault := range report.SweepFaults {
+		for _, fault := range report.FailureModes() {
 			o.Only = append(o.Only, fault+" always")
 		}
 	}
 	for _, c := range sweepClient(t, append(command, "twin"), o) {
-		assert.Equal(t, report.Pass, c.Gate, "%s: %s\n%s", c.Name(), c.Verdict, c.Explain())
+		assert.Equal(t, report.Pass, c.Verdict, "%s: %s\n%s", c.Name(), c.Grade(), c.Explain())
 	}
 }
 

@@ -37,7 +37,7 @@ func (s *sweeper) emit(t *trial, f finding, o *observation) (string, error) {
 	var out strings.Builder
 	out.WriteString(findingLine(t))
 	headline, _, _ := strings.Cut(report.Printable(f.evidence), "\n")
-	fmt.Fprintf(&out, "guards: %s\n", conf.String(fmt.Sprintf("%s with %s was %s: %s", t.call, t.name(), f.verdict, headline)).Flow())
+	fmt.Fprintf(&out, "guards: %s\n", conf.String(fmt.Sprintf("%s with %s was %s: %s", t.call, t.name(), f.grade, headline)).Flow())
 	out.WriteString(s.preamble(dir))
 	fmt.Fprintf(&out, "cases:\n  %s:\n    steps:\n      - inject:\n", conf.String(slug(t.name())).Flow())
 	for _, fault := range t.faults() {
@@ -170,7 +170,7 @@ func (s *sweeper) expectation(t *trial, f finding, o *observation) []string {
 	if s.Target.Probe.Get("http") != nil {
 		failure = "status: [4xx, 5xx]"
 	}
-	switch f.verdict {
+	switch f.grade {
 	case report.Crashed:
 		if o.out.Exit != nil && o.out.Exit.Signal != "" {
 			return []string{"exit: [0, 1, 2, 3, 4, 5]"}

@@ -28,7 +28,7 @@ type observation struct {
 
 // finding is a verdict with its evidence.
 type finding struct {
-	verdict  report.Verdict
+	grade    report.Grade
 	evidence string
 	call     *call // the call that the evidence is about, where that is not the one that was failed
 	reading  reading
@@ -46,8 +46,8 @@ func grade(t *trial, o *observation, others []*call) finding {
 	if r.changed != "" && !r.failed && o.after != nil && t.base.held == nil {
 		r = t.base.with(o.after).read(o.out, t.mode.echo, detours)
 	}
-	found := func(verdict report.Verdict, format string, args ...any) finding {
-		return finding{verdict: verdict, evidence: fmt.Sprintf(format, args...), reading: r}
+	found := func(grade report.Grade, format string, args ...any) finding {
+		return finding{grade: grade, evidence: fmt.Sprintf(format, args...), reading: r}
 	}
 	newLogs := t.base.logs.compare(o.logs).extra
 	if o.out.TimedOut && t.mode.name == "drip" {
@@ -160,7 +160,7 @@ func lostWrite(t *trial, entries []journal.Entry, others []*call) (lost *call, s
 
 // failedForGood reports a call whose last attempt met the fault.
 func failedForGood(t *trial, entries []journal.Entry) bool {
-	if t.call.match == nil && t.when == always {
+	if t.call.match == nil && t.when == report.Always {
 		return true
 	}
 	own := t.faults()[len(t.faults())-1].Kind
@@ -171,7 +171,7 @@ func failedForGood(t *trial, entries []journal.Entry) bool {
 
 // futileRetries counts the times that a request was made again after a 404, which no retry mends.
 func futileRetries(t *trial, entries []journal.Entry) (most int) {
-	if t.mode.cause != proto.NotFound || t.when != always {
+	if t.mode.cause != proto.NotFound || t.when != report.Always {
 		return 0
 	}
 	for _, attempts := range journal.ByTarget(t.call.among(entries)) {

@@ -78,7 +78,7 @@ func TestWhatTheUserIsTold(t *testing.T) {
 		healthy string // the outputs of the healthy runs, between bars
 		exit    int
 		got     string
-		want    report.Verdict
+		want    report.Grade
 	}{
 		"an empty result":                 {peers, 0, "No peers found", report.Silent},
 		"an empty result, in many words":  {peers, 0, "I couldn't find any peers", report.Silent},
@@ -122,7 +122,7 @@ func TestWhatTheUserIsTold(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := gradeOf(t, strings.Split(c.healthy, "|"), []string{"GET /a 200"}, "500", &observation{out: printed(c.exit, c.got), wire: wire(0, "GET /a 500")})
-			assert.Equal(t, c.want, f.verdict, f.evidence)
+			assert.Equal(t, c.want, f.grade, f.evidence)
 		})
 	}
 }
@@ -133,7 +133,7 @@ func TestWhatTheWireSaw(t *testing.T) {
 		healthy, fault, calls string
 		pause                 time.Duration
 		got                   string
-		want                  report.Verdict
+		want                  report.Grade
 	}{
 		"a retry":                      {"GET /a 200", "500 once", "GET /a 500|GET /a 200", 0, result, report.Tolerated},
 		"a retry with chatter":         {"GET /a 200", "500 once", "GET /a 500|GET /a 200", 0, "hold on\norder 7: 30 items (2 requests, 1.2)", report.Tolerated},
@@ -157,7 +157,7 @@ func TestWhatTheWireSaw(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			o := &observation{out: printed(0, c.got), wire: wire(c.pause, strings.Split(c.calls, "|")...)}
 			f := gradeOf(t, []string{result}, strings.Split(c.healthy, "|"), c.fault, o)
-			assert.Equal(t, c.want, f.verdict, f.evidence)
+			assert.Equal(t, c.want, f.grade, f.evidence)
 		})
 	}
 }
@@ -165,7 +165,7 @@ func TestWhatTheWireSaw(t *testing.T) {
 func TestWhatHappenedAround(t *testing.T) {
 	for name, c := range map[string]struct {
 		o    observation
-		want report.Verdict
+		want report.Grade
 	}{
 		"no answer comes first":           {observation{out: &replay.Output{TimedOut: true}, died: errors.New("died")}, report.Hung},
 		"a service died":                  {observation{out: printed(1, "500"), died: errors.New("died"), stuck: "broken"}, report.Crashed},
@@ -179,14 +179,14 @@ func TestWhatHappenedAround(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c.o.wire = wire(0, "GET /a 500")
 			f := gradeOf(t, []string{"day 3"}, []string{"GET /a 200"}, "500", &c.o)
-			assert.Equal(t, c.want, f.verdict, f.evidence)
+			assert.Equal(t, c.want, f.grade, f.evidence)
 		})
 	}
 }
 
 func TestAPageThatIsPassedOnIsNotNamedByItsType(t *testing.T) {
 	o := &observation{out: printed(0, htmlPage+"\fLength: 60 [text/html]"), wire: wire(0, "GET /a 200")}
-	assert.Equal(t, report.Silent, gradeOf(t, []string{"beta\fLength: 9 [application/json]"}, []string{"GET /a 200"}, "html", o).verdict)
+	assert.Equal(t, report.Silent, gradeOf(t, []string{"beta\fLength: 9 [application/json]"}, []string{"GET /a 200"}, "html", o).grade)
 }
 
 func TestADripPadsOnlyText(t *testing.T) {

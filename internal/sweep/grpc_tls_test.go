@@ -62,7 +62,7 @@ func TestAGRPCClientOverTLSIsSwept(t *testing.T) {
 	for _, fault := range []string{"UNAUTHENTICATED", "NOT_FOUND", "RESOURCE_EXHAUSTED", "INTERNAL", "UNAVAILABLE", "reset", "lost-reply", "cut-body"} {
 		only = append(only, fault+" always")
 	}
-	for swallow, want := range map[bool]report.Verdict{false: report.Named, true: report.Silent} {
+	for swallow, want := range map[bool]report.Grade{false: report.Named, true: report.Silent} {
 		file := filepath.Join(t.TempDir(), "health.yaml")
 		require.NoError(t, os.WriteFile(file, fmt.Appendf(nil, `
 links: {api: {upstream: "h2c://%s", tls: true}}
@@ -74,7 +74,7 @@ healthy: {contains: "serving: true"}
 		cases := sweepTarget(t, supervisor, target, sweep.Options{Deadline: time.Minute, Only: only}).Cases
 		assert.Len(t, cases, len(only))
 		for _, c := range cases {
-			assert.Equal(t, want, c.Verdict, "%s\n%s", c.Name(), c.Explain())
+			assert.Equal(t, want, c.Grade(), "%s\n%s", c.Name(), c.Explain())
 		}
 	}
 }

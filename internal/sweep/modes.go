@@ -1,11 +1,11 @@
 package sweep
 
 import (
-	"strings"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/proto"
+	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -96,27 +96,23 @@ func connectionModes(c *call, down failureMode, long time.Duration) []failureMod
 	return modes
 }
 
-// when is which of a call's requests fail.
-type when string
-
-const (
-	always when = "always"
-	once   when = "once"
-	later  when = "later" // all but the first, such as the further pages of a list
-)
-
 // trial is one case of a sweep.
 type trial struct {
 	call *call
 	mode failureMode
-	when when
+	when report.Timing
 	base *baseline // what the probe does without this fault
 }
 
 // exactName picks this trial alone, where name would pick the way at any time.
-func (t *trial) exactName() string { return t.mode.name + " " + string(t.when) }
+func (t *trial) exactName() string { return t.mode.name + " " + t.when.String() }
 
-func (t *trial) name() string { return strings.TrimSuffix(t.exactName(), " "+string(always)) }
+func (t *trial) name() string { return report.FaultName(t.mode.name, t.when) }
+
+func modeOf(fault string) string {
+	mode, _ := report.ParseFault(fault)
+	return mode
+}
 
 // meets reports whether the probe meets this cause, by the trial's own fault or the one held.
 func (t *trial) meets(c *proto.Cause) bool {
@@ -130,9 +126,9 @@ func (t *trial) faults() []toxics.Fault {
 		f.Match = t.call.match
 	}
 	switch t.when {
-	case once:
+	case report.Once:
 		f.First = new(1)
-	case later:
+	case report.Later:
 		f.After = 1
 	}
 	if t.base.held == nil {
@@ -144,13 +140,13 @@ func (t *trial) faults() []toxics.Fault {
 func trialsOf(calls []*call, base *baseline, deadline time.Duration) (trials []*trial) {
 	for _, c := range calls {
 		for _, w := range failureModes(c, deadline) {
-			trials = append(trials, &trial{c, w, always, base})
+			trials = append(trials, &trial{c, w, report.Always, base})
 			if level := toxics.New("", w.effect).Kind.Level; level == toxics.Listener || level == toxics.Handshake {
 				continue
 			}
-			trials = append(trials, &trial{c, w, once, base})
+			trials = append(trials, &trial{c, w, report.Once, base})
 			if c.fewestMade > 1 && !w.slow && c.match != nil {
-				trials = append(trials, &trial{c, w, later, base})
+				trials = append(trials, &trial{c, w, report.Later, base})
 			}
 		}
 	}

@@ -40,7 +40,7 @@ type Options struct {
 	EmitDir  string
 	// Rerun is the command line, given the flags that pick one case.
 	Rerun    func(flags ...string) string
-	Terminal *report.Terminal
+	Progress report.Progress
 }
 
 type sweeper struct {
@@ -121,7 +121,7 @@ func (s *sweeper) reportIdleLinks(ctx context.Context, done []*trial) {
 	// It may be a fallback's, which only a case that this shard or selection lacks would bring out.
 	for _, t := range trialsOf(s.healthy.calls, s.healthy, s.Deadline) {
 		ran := slices.ContainsFunc(done, func(other *trial) bool { return other.call == t.call && other.exactName() == t.exactName() })
-		if !ran && t.when == always && !t.mode.slow && len(s.idleLinks()) > 0 {
+		if !ran && t.when == report.Always && !t.mode.slow && len(s.idleLinks()) > 0 {
 			s.scout(ctx, []*trial{t})
 		}
 	}
@@ -160,7 +160,7 @@ func (s *sweeper) prepare(ctx context.Context) (trials, scouts []*trial, err err
 	if trials = s.only(all); len(trials) == 0 && s.result == nil {
 		return nil, nil, s.unknownFilter()
 	} else if len(trials) == 0 {
-		scouts = slices.DeleteFunc(all, func(t *trial) bool { return t.when != always || t.mode.slow })
+		scouts = slices.DeleteFunc(all, func(t *trial) bool { return t.when != report.Always || t.mode.slow })
 	}
 	return s.shardOf(trials), scouts, nil
 }
@@ -193,7 +193,7 @@ func (s *sweeper) only(trials []*trial) []*trial {
 		switch _, isLink := s.protocols[name]; {
 		case isLink:
 			links = append(links, name)
-		case slices.Contains(report.SweepFaults, report.WayOf(name)):
+		case slices.Contains(report.FailureModes(), modeOf(name)):
 			faults = append(faults, name)
 		default:
 			calls = append(calls, name)
@@ -209,12 +209,12 @@ func (s *sweeper) only(trials []*trial) []*trial {
 }
 
 func (s *sweeper) unknownFilter() error {
-	known := slices.Clone(report.SweepFaults)
+	known := slices.Clone(report.FailureModes())
 	for _, c := range s.healthy.calls {
 		known = append(known, c.link, c.String())
 	}
 	for _, name := range s.Only {
-		if !slices.Contains(known, report.WayOf(name)) {
+		if !slices.Contains(known, modeOf(name)) {
 			return fmt.Errorf("--only: %w", conf.Unknown("link, call or fault", name, known))
 		}
 	}
@@ -223,8 +223,8 @@ func (s *sweeper) unknownFilter() error {
 
 // learn runs the probe several times, healthy or under a fault that brings out a fallback.
 func (s *sweeper) learn(ctx context.Context, held *trial) (base *baseline, err error) {
-	s.Terminal.Status("learning what the probe does")
-	defer s.Terminal.Status("")
+	s.Progress.Status("learning what the probe does")
+	defer s.Progress.Status("")
 	s.Session.Each(ctx, 1, 1, func(bench *replay.Bench, _ int) {
 		var runs []*observation
 		if runs, err = s.sample(ctx, bench, held); err != nil {
@@ -313,7 +313,7 @@ func (s *sweeper) survey(ctx context.Context, network control.Network, prober *r
 		}
 		upstreams = append(upstreams, fmt.Sprintf("%s (%s)", cmp.Or(l.Upstream, "a stub"), l.Name))
 	}
-	s.Terminal.Print(report.Printable("Calling " + strings.Join(upstreams, ", ") + " many times; writes will be repeated.\n"))
+	s.Progress.Say("Calling " + strings.Join(upstreams, ", ") + " many times; writes will be repeated.")
 	return nil
 }
 

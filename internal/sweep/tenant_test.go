@@ -10,6 +10,7 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/report/render"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/sweep"
 	"github.com/faultproxy/faultproxy/internal/testservers"
@@ -31,13 +32,13 @@ func TestTenant(t *testing.T) {
 			assert.Len(t, result.Cases, 25)
 			assert.Equal(t, []string{"Not swept, since the probe never called them: canvas."}, result.Notes)
 			for _, c := range result.Cases {
-				assert.Equal(t, report.Pass, c.Gate, "%s: %s\n%s", c.Name(), c.Verdict, c.Explain())
+				assert.Equal(t, report.Pass, c.Verdict, "%s: %s\n%s", c.Name(), c.Grade(), c.Explain())
 			}
 		})
 	}
 	for _, bug := range []struct {
 		variant, file, fault string
-		want                 report.Verdict
+		want                 report.Grade
 	}{
 		{"swallow-errors", lookup, "404", report.Silent},
 		{"lax-shape", lookup, "wrong-shape", report.Silent},
@@ -51,8 +52,8 @@ func TestTenant(t *testing.T) {
 	} {
 		t.Run(bug.variant, func(t *testing.T) {
 			c := sweepTenant(t, bug.file, bug.variant, bug.fault+" always").Cases[0]
-			assert.Equal(t, bug.want, c.Verdict, c.Explain())
-			assert.Equal(t, report.Fail, c.Gate)
+			assert.Equal(t, bug.want, c.Grade(), c.Explain())
+			assert.Equal(t, report.Fail, c.Verdict)
 		})
 	}
 	t.Run("on Postgres", func(t *testing.T) {
@@ -60,10 +61,10 @@ func TestTenant(t *testing.T) {
 		const list = "../../replays/storage-faults.yaml"
 		fixed := sweepTenant(t, list, "")
 		assert.Len(t, fixed.Cases, 11)
-		assert.Equal(t, report.Pass, fixed.Verdict, fixed.Tally())
+		assert.Equal(t, report.Pass, fixed.Verdict, render.Tally(fixed))
 		c := sweepTenant(t, list, "empty-on-db-error", "42501 always").Cases[0]
-		assert.Equal(t, "SQL SELECT id, name, team FROM workspaces ORDER BY id", c.Call)
-		assert.Equal(t, report.Silent, c.Verdict, c.Explain())
+		assert.Equal(t, "SQL SELECT id, name, team FROM workspaces ORDER BY id", c.Swept.Call)
+		assert.Equal(t, report.Silent, c.Grade(), c.Explain())
 	})
 	t.Run("retry-404", func(t *testing.T) {
 		assert.Contains(t, fmt.Sprint(sweepTenant(t, lookup, "retry-404", "404 always").Notes), "GET /registry/*/peers was tried 2 more times after a 404")

@@ -22,13 +22,13 @@ import (
 func (s *sweeper) runAll(ctx context.Context, trials []*trial) []report.Case {
 	results := make([]report.Case, len(trials))
 	var warm sync.Map // copies on which the probe has run
-	s.Terminal.Expect(len(trials))
+	s.Progress.Expect(len(trials))
 	s.Session.Each(ctx, cmp.Or(s.Jobs, s.Target.Topology.Copies()), len(trials), func(bench *replay.Bench, i int) {
 		if t := trials[i]; !s.halted.Load() {
-			defer s.Terminal.Running(t.call.String() + ": " + t.name())()
+			defer s.Progress.Running(t.call.String() + ": " + t.name())()
 			if result := s.try(ctx, bench, t, &warm); ctx.Err() == nil {
 				results[i] = result
-				s.Terminal.Progress(&result)
+				s.Progress.Finished(&result)
 			}
 		}
 	})
@@ -37,11 +37,12 @@ func (s *sweeper) runAll(ctx context.Context, trials []*trial) []report.Case {
 
 func (s *sweeper) try(ctx context.Context, bench *replay.Bench, t *trial, warm *sync.Map) report.Case {
 	result := report.Case{
-		Replay: t.call.key(), Case: t.name(), Link: t.call.link, Call: t.call.String(), Fault: t.name(), Verdict: report.Pass, Started: time.Now(),
+		Swept:   &report.Swept{Link: t.call.link, Call: t.call.String(), Mode: t.mode.name, Timing: t.when},
+		Verdict: report.Pass, Started: time.Now(),
 		Rerun: s.Rerun("--only", t.call.link, "--only", t.call.String(), "--only", t.exactName()),
 	}
 	if held := t.base.held; held != nil {
-		result.While = held.call.key() + ": " + held.name()
+		result.Swept.While = held.call.key() + ": " + held.name()
 	}
 	c, err := bench.Copy(ctx, s.Target.Topology)
 	if err != nil {
@@ -72,9 +73,9 @@ func (s *sweeper) try(ctx context.Context, bench *replay.Bench, t *trial, warm *
 }
 
 // judge runs one trial, and reports whether the copy is fit for another.
-func (s *sweeper) judge(ctx context.Context, c *topology.Copy, prober *replay.Prober, t *trial, result *report.Case) (sound bool, err error) {
+func (s *sweeper) judge(ctx context.Context, c *topology.Instance, prober *replay.Prober, t *trial, result *report.Case) (sound bool, err error) {
 	// A connection fault counts open connections first, so the last run's must be gone. A pool's stay.
-	pooled := t.call.match == nil && t.when == once && !replay.Until(ctx, time.Second, func() bool { return isIdle(ctx, c.Network, t.call.link) })
+	pooled := t.call.match == nil && t.when == report.Once && !replay.Until(ctx, time.Second, func() bool { return isIdle(ctx, c.Network, t.call.link) })
 	o, err := s.observe(ctx, c, prober, t.faults(), result)
 	if err != nil {
 		return false, err
@@ -89,33 +90,33 @@ func (s *sweeper) judge(ctx context.Context, c *topology.Copy, prober *replay.Pr
 
 	others := s.otherCalls(t, o)
 	f := grade(t, o, others)
-	if why := o.wire.Blind(t.call.link); why != "" && !f.verdict.IsFinding(false) {
+	if why := o.wire.Blind(t.call.link); why != "" && !f.grade.IsFinding(false) {
 		return sound, errors.New(why)
 	}
 	if missed := !result.Faults[len(result.Faults)-1].Fired && sound; missed && pooled {
-		f.verdict, f.evidence = report.Unproven, "the fault met a pooled connection that the probe did not use"
+		f.grade, f.evidence = report.Unproven, "the fault met a pooled connection that the probe did not use"
 	} else if missed {
 		return sound, errors.New("the fault never fired: this run of the probe did not make the call")
 	}
-	if t.when == always && t.base.held == nil && !o.out.TimedOut {
+	if t.when == report.Always && t.base.held == nil && !o.out.TimedOut {
 		s.mu.Lock()
 		s.fallbacks[t] = others
 		s.mu.Unlock()
 	}
-	result.Verdict, result.Evidence, result.Gate = f.verdict, f.evidence, report.Pass
+	result.Swept.Grade, result.Swept.Evidence = f.grade, f.evidence
 	if n := futileRetries(t, o.wire.Entries); n > 1 {
 		s.note(fmt.Sprintf("%s was tried %d more times after a 404, which a retry seldom mends.", t.call.key(), n))
 	}
-	result.Look = fmt.Sprintf("%x", sha256.Sum256([]byte(replay.Look(o.out, prober.Vars()))))[:12]
+	result.Swept.Look = fmt.Sprintf("%x", sha256.Sum256([]byte(replay.Look(o.out, prober.Vars()))))[:12]
 	if !f.reading.failed && f.reading.changed == "" && len(f.reading.news) == 0 && !o.out.TimedOut {
-		result.Look = report.LooksHealthy
+		result.Swept.Look = report.LooksHealthy
 	}
-	if !f.verdict.IsFinding(s.Strict) {
+	if !f.grade.IsFinding(s.Strict) {
 		return sound, nil
 	}
 	// A sweep that cannot go on has not shown the rest to be sound, so no baseline excuses it.
-	if result.Accepted = s.Accepted.accepts(result) && (sound || len(c.Services) > 0); !result.Accepted {
-		result.Gate = report.Fail
+	if result.Swept.Accepted = s.Accepted.accepts(result) && (sound || len(c.Services) > 0); !result.Swept.Accepted {
+		result.Verdict = report.Fail
 	}
 	if s.EmitDir != "" {
 		result.File, err = s.emit(t, f, o)
@@ -151,7 +152,7 @@ func (c *call) covers(other *call) bool {
 }
 
 // observe runs the probe once under faults, and puts the evidence into record too.
-func (s *sweeper) observe(ctx context.Context, c *topology.Copy, prober *replay.Prober, faults []toxics.Fault, record *report.Case) (*observation, error) {
+func (s *sweeper) observe(ctx context.Context, c *topology.Instance, prober *replay.Prober, faults []toxics.Fault, record *report.Case) (*observation, error) {
 	action, err := prober.Next(s.Deadline)
 	if err != nil {
 		return nil, err
@@ -200,7 +201,7 @@ func (s *sweeper) observe(ctx context.Context, c *topology.Copy, prober *replay.
 }
 
 // brokenness runs the probe with no fault. It returns a healthy output, or else says how the probe is broken.
-func (s *sweeper) healthProblem(ctx context.Context, c *topology.Copy, prober *replay.Prober, timeout time.Duration) (*replay.Output, string) {
+func (s *sweeper) healthProblem(ctx context.Context, c *topology.Instance, prober *replay.Prober, timeout time.Duration) (*replay.Output, string) {
 	action, err := prober.Next(timeout)
 	if err != nil {
 		return nil, err.Error()

@@ -17,7 +17,6 @@ import (
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/hub"
-	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/relay"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
@@ -52,8 +51,46 @@ func (s *ContainerSpec) Validate() error {
 	return nil
 }
 
+// composeStack runs the services as containers, and the links in one more.
+type composeStack struct {
+	ownPlace
+	stack      *service.Stack
+	containers map[string]ContainerSpec
+	outside    bool // the addresses are those that the stack publishes
+}
+
+func (*composeStack) sharesFiles() bool { return false }
+
+func (p *composeStack) resolve(c *Instance) error {
+	if _, err := p.resolveInside(c); err != nil {
+		return err
+	}
+	_, _, err := c.composeSettings()
+	return err
+}
+
+func (p *composeStack) newEndpoint(c *Instance, name string) (endpoint, error) {
+	node := c.Topology.Links.Get(name)
+	switch {
+	case p.outside:
+		return endpoint{}, fmt.Errorf("%s is not published, so this machine cannot reach it; publish its port on 127.0.0.1, or give a service a via", name)
+	case node == nil:
+		return c.containerEndpoint(name)
+	}
+	config, _, err := c.openLink(name, node)
+	if err != nil {
+		return endpoint{}, err
+	}
+	host, port, _ := net.SplitHostPort(string(config.Listen))
+	if !config.Listen.Fixed() || net.ParseIP(host).IsLoopback() {
+		return endpoint{}, node.Pos.Errorf(`link %s needs a port that other containers can reach, as in listen: ":9001"`, name)
+	}
+	addr := net.JoinHostPort(c.Topology.Compose.server(), port)
+	return endpoint{config.URL(addr), addr}, nil
+}
+
 // resolveInside gives links and services the addresses that containers know them by.
-func (c *Copy) resolveInside() (overrides map[string]service.Override, err error) {
+func (p *composeStack) resolveInside(c *Instance) (overrides map[string]service.Override, err error) {
 	t := c.Topology
 	if t.Copies() > 1 {
 		return nil, t.Compose.Pos.Errorf("a compose stack runs as one copy; set jobs: 1")
@@ -65,16 +102,16 @@ func (c *Copy) resolveInside() (overrides map[string]service.Override, err error
 	}
 	overrides = map[string]service.Override{}
 	for i, name := range t.Services.Keys() {
-		p := t.Services.Pairs[i]
-		if own, _ := p.Value.Split("run", "build"); len(own.Pairs) > 0 {
+		pair := t.Services.Pairs[i]
+		if own, _ := pair.Value.Split("run", "build"); len(own.Pairs) > 0 {
 			return nil, own.Pairs[0].Key.Pos.Errorf("%s is a container here, so it has no %s; unset it with null, and use env or build_args", name, own.Pairs[0].Key.Text)
 		}
 		var spec ContainerSpec
-		if err := c.decodeAs(name, p.Value, &spec); err != nil {
+		if err := c.decodeAs(name, pair.Value, &spec); err != nil {
 			return nil, err
 		}
 		if _, err := c.Protocol(spec.Via); spec.Via != "" && err != nil {
-			return nil, p.Value.Get("via").Pos.Wrap(err)
+			return nil, pair.Value.Get("via").Pos.Wrap(err)
 		}
 		override := service.Override{Environment: t.unsetByVariants(name), BuildArgs: spec.BuildArgs, Terminal: true}
 		for variable, value := range spec.Env {
@@ -84,7 +121,7 @@ func (c *Copy) resolveInside() (overrides map[string]service.Override, err error
 		for argument, value := range spec.BuildArgs {
 			secret.Learn(argument, value)
 		}
-		overrides[name], c.specs[name], c.containers[name] = override, service.Spec{Name: name, Ready: spec.Ready, Roots: c.Roots}, spec
+		overrides[name], c.specs[name], p.containers[name] = override, service.Spec{Name: name, Ready: spec.Ready, Roots: c.Roots}, spec
 	}
 	return overrides, nil
 }
@@ -102,7 +139,7 @@ func (t *Topology) unsetByVariants(name string) map[string]*string {
 	return unset
 }
 
-func (c *Copy) containerEndpoint(name string) (endpoint, error) {
+func (c *Instance) containerEndpoint(name string) (endpoint, error) {
 	node, port := c.Topology.Services.Get(name).Get("port"), 0
 	if node == nil {
 		return endpoint{}, fmt.Errorf("service %s needs a port: the one that it listens on inside its container", name)
@@ -113,14 +150,13 @@ func (c *Copy) containerEndpoint(name string) (endpoint, error) {
 }
 
 // OpenLinks opens a topology's links and starts nothing, as the server inside its compose stack does.
-func (t *Topology) OpenLinks(seed uint64) (*Copy, error) {
-	if t.Compose == nil {
+func (t *Topology) OpenLinks(seed uint64) (*Instance, error) {
+	c := newInstance(t, seed)
+	if _, inStack := c.place.(*composeStack); !inStack {
 		return nil, errors.New("only a topology with compose has links that stand without its services")
 	}
-	c := newCopy(t, nil, seed)
-	c.Hub = hub.New(seed, journal.New(journal.DefaultSize))
-	c.Network = c.Hub.Control()
-	if _, err := c.resolveInside(); err != nil {
+	c.useOwnHub()
+	if _, err := c.place.(*composeStack).resolveInside(c); err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -128,7 +164,7 @@ func (t *Topology) OpenLinks(seed uint64) (*Copy, error) {
 }
 
 // composeSettings decodes the compose files' paths, and the variables for them.
-func (c *Copy) composeSettings() (files []string, env Env, err error) {
+func (c *Instance) composeSettings() (files []string, env Env, err error) {
 	compose := c.Topology.Compose
 	vars := c.Vars("compose").Decoder()
 	d := conf.Decoder{Lookup: func(name string) (*conf.Node, error) {
@@ -154,10 +190,11 @@ func (c *Copy) composeSettings() (files []string, env Env, err error) {
 	return files, env, err
 }
 
-// bootStack brings the stack up, and leaves the copy with the addresses that this machine knows it by.
-func (c *Copy) bootStack(ctx context.Context) error {
+// boot brings the stack up, and leaves the copy with the addresses that this machine knows it by.
+func (p *composeStack) boot(ctx context.Context, c *Instance) error {
 	compose := c.Topology.Compose
-	overrides, err := c.resolveInside()
+	c.open = func(string, hub.Config) (addr, trust string, err error) { return pretendAddr, "", nil } // the stack's own server opens them
+	overrides, err := p.resolveInside(c)
 	if err != nil {
 		return err
 	}
@@ -174,17 +211,18 @@ func (c *Copy) bootStack(ctx context.Context) error {
 	server.Environment = map[string]*string{"FAULTPROXY_SEED": new(fmt.Sprint(int64(c.seed))), "FAULTPROXY_VARIANT": new(c.Topology.VariantName())}
 	maps.Copy(server.Environment, overrides[compose.server()].Environment)
 	overrides[compose.server()] = server
-	if c.stack, err = c.Supervisor.NewStack(ctx, files, c.Topology.Env.With(own)); err != nil {
+	if p.stack, err = c.Supervisor.NewStack(ctx, files, c.Topology.Env.With(own)); err != nil {
 		return compose.Pos.Wrap(err)
 	}
-	if err := c.readModel(c.stack.Model.Get("services"), overrides); err != nil {
+	c.cleanups = append(c.cleanups, p.stack.Down)
+	if err := c.readModel(p.stack.Model.Get("services"), overrides); err != nil {
 		return err
 	}
-	if err := c.stack.Up(ctx, overrides); err != nil {
+	if err := p.stack.Up(ctx, overrides); err != nil {
 		return compose.Pos.Wrap(err)
 	}
 	for _, name := range c.Topology.Services.Keys() {
-		s, err := c.stack.NewService(c.specs[name])
+		s, err := p.stack.NewService(c.specs[name])
 		if err != nil {
 			return err
 		}
@@ -193,11 +231,11 @@ func (c *Copy) bootStack(ctx context.Context) error {
 			return err
 		}
 	}
-	return compose.Pos.Wrap(c.resolveOutside(ctx))
+	return compose.Pos.Wrap(p.resolveOutside(ctx, c))
 }
 
 // readModel checks the overrides against the compose files' services, and notes the credentials that those are given.
-func (c *Copy) readModel(services *conf.Node, overrides map[string]service.Override) error {
+func (c *Instance) readModel(services *conf.Node, overrides map[string]service.Override) error {
 	for _, name := range services.Keys() {
 		environment := services.Get(name).Get("environment")
 		for _, variable := range environment.Keys() {
@@ -219,15 +257,15 @@ func (c *Copy) readModel(services *conf.Node, overrides map[string]service.Overr
 }
 
 // resolveOutside swaps each address for its published one. What is not published has none.
-func (c *Copy) resolveOutside(ctx context.Context) error {
+func (p *composeStack) resolveOutside(ctx context.Context, c *Instance) error {
 	compose := c.Topology.Compose
-	published, err := c.stack.Published(ctx, compose.server())
+	published, err := p.stack.Published(ctx, compose.server())
 	if err != nil {
 		return err
 	}
 	api := published[strconv.Itoa(cmp.Or(compose.APIPort, 8474))]
 	if api == "" {
-		return cmp.Or(c.stack.Casualties(ctx), fmt.Errorf(`service %s must publish its API, as in ports: ["127.0.0.1::8474"]`, compose.server()))
+		return cmp.Or(p.stack.Casualties(ctx), fmt.Errorf(`service %s must publish its API, as in ports: ["127.0.0.1::8474"]`, compose.server()))
 	}
 	client, err := apiclient.New(relay.Dialable(api), c.Topology.Env["FAULTPROXY_TOKEN"])
 	if err != nil {
@@ -239,7 +277,7 @@ func (c *Copy) resolveOutside(ctx context.Context) error {
 		if links, err = client.Links(ctx); err == nil {
 			break
 		} else if attempt == 100 || ctx.Err() != nil {
-			return errors.Join(c.stack.Casualties(ctx), err)
+			return errors.Join(p.stack.Casualties(ctx), err)
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
@@ -247,7 +285,7 @@ func (c *Copy) resolveOutside(ctx context.Context) error {
 		c.trust.add(l.Trust)
 	}
 	inside := c.endpoints
-	c.endpoints, c.outside = map[string]endpoint{}, true
+	c.endpoints, p.outside = map[string]endpoint{}, true
 	swap := func(name, addr string) {
 		if addr != "" {
 			c.endpoints[name] = endpoint{strings.Replace(inside[name].url, inside[name].addr, relay.Dialable(addr), 1), relay.Dialable(addr)}
@@ -259,8 +297,8 @@ func (c *Copy) resolveOutside(ctx context.Context) error {
 		}
 		swap(name, published[inside[name].field("port").Text])
 	}
-	for name, spec := range c.containers {
-		ports, err := c.stack.Published(ctx, name)
+	for name, spec := range p.containers {
+		ports, err := p.stack.Published(ctx, name)
 		if err != nil {
 			return err
 		}

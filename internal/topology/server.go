@@ -2,6 +2,7 @@ package topology
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,8 +48,7 @@ func Connect(ctx context.Context, url, token string) (*Server, error) {
 	return s, err
 }
 
-// attach takes addresses from the server, in place of resolve.
-func (c *Copy) attach(s *Server) {
+func (s *Server) resolve(c *Instance) error {
 	c.Network = s.Client
 	for _, service := range s.Services {
 		c.endpoints[service.Name] = endpoint{"http://" + service.Addr, service.Addr}
@@ -58,9 +58,35 @@ func (c *Copy) attach(s *Server) {
 		c.trust.add(l.Trust)
 	}
 	maps.Copy(c.Saved, s.Values)
+	return nil
 }
 
-func (s *Server) lacks(name string) error {
+func (s *Server) boot(_ context.Context, c *Instance) error {
+	if len(c.Topology.Variants) > 0 {
+		return errors.New("a server's topology cannot be changed to a variant")
+	}
+	return s.resolve(c)
+}
+
+func (s *Server) newEndpoint(c *Instance, name string) (endpoint, error) {
+	return endpoint{}, s.noSuchLink(c.Topology, name)
+}
+
+func (*Server) sharesFiles() bool { return true }
+
+func (*Server) borrowed() bool { return true }
+
+// isSetUp holds if the server has all that the setup saves.
+func (s *Server) isSetUp(t *Topology) bool {
+	for _, step := range t.Setup.Each() {
+		if slices.ContainsFunc(step.Get("save").Keys(), func(name string) bool { return s.Values[name] == nil }) {
+			return false
+		}
+	}
+	return s.Seeded
+}
+
+func (s *Server) noSuchLink(_ *Topology, name string) error {
 	var names []string
 	for _, l := range s.links {
 		names = append(names, l.Name)

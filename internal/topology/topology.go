@@ -85,7 +85,7 @@ type Topology struct {
 	Variants []string // the variants that were applied
 	Context
 	// Preview has made-up addresses, for checking what refers to this topology.
-	Preview *Copy
+	Preview *Instance
 
 	node    *conf.Node
 	derived map[string]*Topology
@@ -193,7 +193,7 @@ func (t *Topology) Variant(name string) (*Topology, error) {
 
 // Copies is how many copies may run at once.
 func (t *Topology) Copies() int {
-	if t.Jobs == nil || t.Server != nil {
+	if t.Jobs == nil || t.Borrowed() {
 		return 1
 	}
 	return *t.Jobs
@@ -239,13 +239,13 @@ func validate(t *Topology) (*Topology, error) {
 	if t.Server != nil && t.Profiles == nil {
 		t.Profiles = t.Server.profiles
 	}
-	t.Preview = newCopy(t, nil, 0)
-	return t, t.Preview.resolve()
+	t.Preview = newInstance(t, 0)
+	return t, t.Preview.place.resolve(t.Preview)
 }
 
 // Faults decodes one fault, a profile's name, or a list of either, and checks
 // each against its link. It also returns the profiles that were named.
-func (c *Copy) Faults(d conf.Decoder, n *conf.Node) (faults []toxics.Fault, profiles []string, err error) {
+func (c *Instance) Faults(d conf.Decoder, n *conf.Node) (faults []toxics.Fault, profiles []string, err error) {
 	for _, item := range n.Each() {
 		list := []*conf.Node{item}
 		if item.Kind == conf.Scalar {

@@ -5,11 +5,8 @@ import (
 	"errors"
 	"maps"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
-
-	"github.com/faultproxy/faultproxy/internal/service"
 )
 
 // trustVariables are where OpenSSL, Go, curl, Python, Node, git, gRPC and the AWS SDKs look for CAs.
@@ -36,7 +33,7 @@ func (t *trust) add(pem string) {
 }
 
 // Roots is the system's CAs and the links'; or nil, which stands for the system's alone.
-func (c *Copy) Roots() *x509.CertPool {
+func (c *Instance) Roots() *x509.CertPool {
 	c.trust.Lock()
 	defer c.trust.Unlock()
 	if c.trust.roots == nil && c.trust.pem != "" {
@@ -52,17 +49,22 @@ var errNoTLS = errors.New("${ca} has no value, since no link before this point e
 
 // caFile writes the links' certificates beside those that the caller trusts, since
 // most programs take the file in place of the system's, and may call others too.
-func (c *Copy) caFile() (string, error) {
+func (c *Instance) caFile() (string, error) {
 	c.trust.Lock()
 	defer c.trust.Unlock()
 	switch {
 	case c.trust.pem == "":
 		return "", errNoTLS
-	case c.Supervisor == nil:
-		return "/ca.pem", nil
+
 	case c.trust.file != "":
 		return c.trust.file, nil
 	}
+	file, err := c.machine.writeCA(c.caBundle)
+	c.trust.file = file
+	return file, err
+}
+
+func (c *Instance) caBundle() []byte {
 	bundle, seen := []byte(c.trust.pem), map[string]bool{}
 	add := func(path string) bool {
 		text, err := os.ReadFile(path)
@@ -81,16 +83,11 @@ func (c *Copy) caFile() (string, error) {
 			break
 		}
 	}
-	dir, err := c.Supervisor.TempDir("ca", service.Readable)
-	if err != nil {
-		return "", err
-	}
-	c.trust.file = filepath.Join(dir, "ca.pem")
-	return c.trust.file, os.WriteFile(c.trust.file, bundle, 0o644)
+	return bundle
 }
 
 // withTrust points a program at the links' certificates, unless its own variables say otherwise.
-func (c *Copy) withTrust(own Env) Env {
+func (c *Instance) withTrust(own Env) Env {
 	file, err := c.caFile()
 	if err != nil {
 		return own

@@ -51,16 +51,16 @@ type Vars struct {
 	// Tokens is each value that ${random} has had.
 	Tokens []string
 
-	copy   *Copy
-	build  string
-	random *rand.Rand
+	instance *Instance
+	build    string
+	random   *rand.Rand
 }
 
 // Vars returns variables whose random tokens follow from the seed and purpose alone.
-func (c *Copy) Vars(purpose string) *Vars {
+func (c *Instance) Vars(purpose string) *Vars {
 	h := fnv.New64a()
 	h.Write([]byte(purpose))
-	return &Vars{Saved: maps.Clone(c.Saved), copy: c, random: rand.New(rand.NewPCG(c.seed, h.Sum64()))}
+	return &Vars{Saved: maps.Clone(c.Saved), instance: c, random: rand.New(rand.NewPCG(c.seed, h.Sum64()))}
 }
 
 // Decoder decodes with these variables.
@@ -71,10 +71,10 @@ func (v *Vars) lookup(name string) (*conf.Node, error) {
 	switch {
 	case v.Saved[name] != nil:
 		return v.Saved[name], nil
-	case v.Saved[owner] != nil && !slices.Contains(v.copy.Names(), owner):
+	case v.Saved[owner] != nil && !slices.Contains(v.instance.Names(), owner):
 		return partOf(v.Saved[owner], owner, field)
 	case owner == "env" && dotted:
-		value, err := v.copy.Topology.lookupEnv(name)
+		value, err := v.instance.Topology.lookupEnv(name)
 		if err == nil {
 			variable, _, _ := strings.Cut(field, ":-")
 			secret.Learn(variable, value.Text)
@@ -85,17 +85,17 @@ func (v *Vars) lookup(name string) (*conf.Node, error) {
 		v.Tokens = append(v.Tokens, fmt.Sprintf("r%015x", v.random.Uint64()>>4))
 		return conf.String(v.Tokens[len(v.Tokens)-1]), nil
 	case name == "tmp":
-		dir, err := v.copy.tempDir()
+		dir, err := v.instance.tempDir()
 		return conf.String(dir), err
 	case name == "ca":
-		file, err := v.copy.caFile()
+		file, err := v.instance.caFile()
 		return conf.String(file), err
 	case name == "build":
 		return v.buildDir()
-	case field == "build" && v.copy.builds[owner] != "":
-		return conf.String(v.copy.builds[owner]), nil
-	case slices.Contains(endpointFields, field) && slices.Contains(v.copy.Names(), owner):
-		e, err := v.copy.endpoint(owner)
+	case field == "build" && v.instance.builds[owner] != "":
+		return conf.String(v.instance.builds[owner]), nil
+	case slices.Contains(endpointFields, field) && slices.Contains(v.instance.Names(), owner):
+		e, err := v.instance.endpoint(owner)
 		return e.field(field), err
 	}
 	return nil, v.unknown(name)
@@ -144,7 +144,7 @@ func (v *Vars) buildDir() (*conf.Node, error) {
 	if v.build != "" {
 		return conf.String(v.build), nil
 	}
-	switch dirs := slices.Compact(slices.Sorted(maps.Values(v.copy.builds))); len(dirs) {
+	switch dirs := slices.Compact(slices.Sorted(maps.Values(v.instance.builds))); len(dirs) {
 	case 0:
 		return nil, fmt.Errorf("${build} has no value, since nothing is built for this run")
 	case 1:
@@ -158,7 +158,7 @@ func (v *Vars) unknown(name string) error {
 		return fmt.Errorf("unknown variable %q; write ${env.%[1]s} to read the environment, or $${%[1]s} for the text itself", name)
 	}
 	known := append(slices.Collect(maps.Keys(v.Saved)), "tmp", "build", "random", "ca")
-	for _, owner := range v.copy.Names() {
+	for _, owner := range v.instance.Names() {
 		for _, field := range endpointFields {
 			known = append(known, owner+"."+field)
 		}

@@ -54,7 +54,7 @@ func slice(data []byte, starting bool) (messages []framed) {
 			break
 		}
 		if Wants(m.kind) {
-			m.body = string(data[at+4 : min(m.end, at+4+MostKept)])
+			m.body = string(data[at+4 : min(m.end, at+4+MaxKept)])
 		}
 		messages, at = append(messages, m), m.end
 	}

@@ -15,8 +15,8 @@ import (
 // ErrSyntax is for bytes that are not the protocol's.
 var ErrSyntax = errors.New("not Postgres's protocol")
 
-// MostKept is how much of one message is read into memory. A longer statement is known by its start.
-const MostKept = 256 << 10
+// MaxKept is how much of one message is read into memory. A longer statement is known by its start.
+const MaxKept = 256 << 10
 
 // The first messages of a client that asks for encryption.
 const (
@@ -74,7 +74,7 @@ func (r *Reader) Next() (kind byte, err error) {
 // Body reads the start of the message's body.
 func (r *Reader) Body() (string, error) {
 	var body strings.Builder
-	for want := int(min(r.unread, MostKept)); body.Len() < want; {
+	for want := int(min(r.unread, MaxKept)); body.Len() < want; {
 		part, err := r.In.Peek(min(want-body.Len(), max(r.In.Buffered(), 1)))
 		if err != nil {
 			return "", err

@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"crypto/rand"
@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/report"
 )
 
 // GitHub writes annotations and a job summary on GitHub Actions, and nothing elsewhere.
@@ -32,24 +34,24 @@ var (
 )
 
 // Finish annotates each case that did not pass, and appends to the job's summary.
-func (g GitHub) Finish(r *Report) error {
+func (g GitHub) Finish(r *report.Report) error {
 	if g.out == nil {
 		return nil
 	}
 	fmt.Fprintf(g.out, "::%s::\n", g.token)
 	const mostSummary = 900 << 10 // GitHub drops a summary over 1 MiB
 	var summary strings.Builder
-	fmt.Fprintf(&summary, "### faultproxy: %s\n\n%s\n\n", r.Verdict, r.Tally())
+	fmt.Fprintf(&summary, "### faultproxy: %s\n\n%s\n\n", r.Verdict, Tally(r))
 	omitted := 0
-	for _, c := range r.everyResult() {
-		if c.Outcome() == Pass {
+	for _, c := range everyResult(r) {
+		if c.Verdict == report.Pass {
 			continue
 		}
 		place := ""
 		if file, line := c.Place(); file != "" {
 			place = fmt.Sprintf("file=%s,line=%d,", escapeProperty.Replace(inWorkspace(file)), line)
 		}
-		title := Printable(fmt.Sprintf("%s: %s", c.Name(), c.Verdict))
+		title := report.Printable(fmt.Sprintf("%s: %s", c.Name(), c.Judgement()))
 		fmt.Fprintf(g.out, "::error %stitle=%s::%s\n", place, escapeProperty.Replace(title), escapeData.Replace(c.Explain()))
 		// On one line, all of it stays inside the HTML block, where Markdown has no meaning.
 		entry := fmt.Sprintf("<details><summary>%s</summary><pre>%s</pre></details>", html.EscapeString(title), html.EscapeString(c.Explain()))
@@ -60,7 +62,7 @@ func (g GitHub) Finish(r *Report) error {
 		}
 	}
 	if omitted > 0 {
-		fmt.Fprintf(&summary, "%s did not fit here; see report.html.\n", Count(omitted, "more case"))
+		fmt.Fprintf(&summary, "%s did not fit here; see report.html.\n", report.Count(omitted, "more case"))
 	}
 	path := os.Getenv("GITHUB_STEP_SUMMARY")
 	if path == "" {

@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/report"
 )
 
 // The layout of a drill's plot, in the units of its viewBox.
@@ -41,13 +42,13 @@ type rule struct {
 
 func tenth(value float64) float64 { return math.Round(value*10) / 10 }
 
-func plotOf(d *Drill) *plot {
+func plotOf(d *report.Drill) *plot {
 	if d == nil || len(d.Phases) < 3 || len(d.Buckets) == 0 {
 		return nil
 	}
 	fault, length := d.Phases[1], max(d.Buckets[len(d.Buckets)-1].To, d.Phases[2].To, .001)
 	x := func(seconds float64) float64 { return tenth(plotLeft + seconds/length*(plotRight-plotLeft)) }
-	p := &plot{Window: box{X: x(fault.From), Y: plotTop, Width: tenth(x(fault.To) - x(fault.From)), Height: latencyFoot - plotTop, Title: "fault held " + Seconds(fault.To-fault.From)}}
+	p := &plot{Window: box{X: x(fault.From), Y: plotTop, Width: tenth(x(fault.To) - x(fault.From)), Height: latencyFoot - plotTop, Title: "fault held " + report.Seconds(fault.To-fault.From)}}
 	p.addOutcomes(d.Buckets, x)
 	p.addLatency(d.Buckets, x)
 	step := niceStep(length / 10)
@@ -58,7 +59,7 @@ func plotOf(d *Drill) *plot {
 	mark := func(from float64, took *float64, text string, y float64) {
 		if took != nil {
 			at := x(from + *took)
-			r := rule{at, y - 11, at, latencyFoot, at + 5, y, text + Seconds(*took), "start"}
+			r := rule{at, y - 11, at, latencyFoot, at + 5, y, text + report.Seconds(*took), "start"}
 			if at > plotRight-280 {
 				r.X, r.Anchor = at-5, "end"
 			}
@@ -70,7 +71,7 @@ func plotOf(d *Drill) *plot {
 	return p
 }
 
-func (p *plot) addOutcomes(buckets []Bucket, x func(float64) float64) {
+func (p *plot) addOutcomes(buckets []report.Bucket, x func(float64) float64) {
 	for _, b := range buckets {
 		title := fmt.Sprintf("%d healthy, %d as expected, %d other; p50 %s, max %s", b.Healthy, b.Expected, b.Other, latency(b.P50), latency(b.Max))
 		foot := outcomesFoot
@@ -85,7 +86,7 @@ func (p *plot) addOutcomes(buckets []Bucket, x func(float64) float64) {
 }
 
 // addLatency uses a logarithmic scale, since a hang is a thousand times a healthy answer.
-func (p *plot) addLatency(buckets []Bucket, x func(float64) float64) {
+func (p *plot) addLatency(buckets []report.Bucket, x func(float64) float64) {
 	least, most := math.Inf(1), 0.0
 	for _, b := range buckets {
 		least, most = min(least, b.P50), max(most, b.Max)

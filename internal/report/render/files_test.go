@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"encoding/json"
@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/faultproxy/faultproxy/internal/report"
 )
 
 // leaves returns each value in a JSON file, by its path.
@@ -40,26 +42,26 @@ func leaves(t *testing.T, file string) map[string]string {
 
 // The fixture is what a real run wrote. Never regenerate it: users keep such files.
 func TestFormat1OpensWhole(t *testing.T) {
-	const fixture = "testdata/format1.json"
-	reports, err := Read([]string{fixture})
+	const fixture = "../testdata/format1.json"
+	reports, err := report.Read([]string{fixture})
 	require.NoError(t, err)
 	dir := t.TempDir()
-	require.NoError(t, reports[0].WriteDir(dir))
+	require.NoError(t, WriteDir(reports[0], dir))
 	assert.Subset(t, leaves(t, filepath.Join(dir, "report.json")), leaves(t, fixture))
 
-	merged := Merge(reports)
+	merged := report.Merge(reports)
 	assert.Empty(t, merged.Error)
-	assert.Equal(t, Invalid, merged.Verdict)
-	assert.Contains(t, merged.Tally(), "1 passed, 1 failed, 1 invalid; 1 of 1 variant caught")
+	assert.Equal(t, report.Invalid, merged.Verdict)
+	assert.Contains(t, Tally(merged), "1 passed, 1 failed, 1 invalid; 1 of 1 variant caught")
 }
 
 func TestAFullSummarySaysWhatIsLeftOut(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "summary.md")
 	t.Setenv("GITHUB_ACTIONS", "true")
 	t.Setenv("GITHUB_STEP_SUMMARY", path)
-	r := New(1)
+	r := report.New(1)
 	for range 12 {
-		r.Cases = append(r.Cases, Case{Verdict: Fail, Problems: []Problem{{Got: strings.Repeat("x", 95<<10)}}})
+		r.Cases = append(r.Cases, report.Case{Verdict: report.Fail, Problems: []report.Problem{{Got: strings.Repeat("x", 95<<10)}}})
 	}
 	require.NoError(t, StartGitHub(new(strings.Builder)).Finish(r))
 	summary, err := os.ReadFile(path)

@@ -1,10 +1,11 @@
-package report
+package render
 
 import (
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
 )
 
@@ -22,32 +23,14 @@ func after(start time.Time, seconds float64) time.Time {
 	return start.Add(time.Duration(seconds * float64(time.Second)))
 }
 
-// ReceiptText says what was done to a service, and how that was confirmed.
-func ReceiptText(r service.Receipt) string {
-	text := fmt.Sprintf("%s %s", r.Action, r.Service)
-	if r.Signal != "" {
-		text += " with " + r.Signal
-	}
-	text += fmt.Sprintf(", pids %v, ", r.Pids)
-	if r.Confirmed.IsZero() {
-		text += "not confirmed"
-	} else {
-		text += "confirmed after " + Seconds(r.Confirmed.Sub(r.Sent).Seconds())
-	}
-	if r.Note != "" {
-		text += "; " + r.Note
-	}
-	return text
-}
-
 // timeline puts a case's faults, steps, wire and logs in order on one axis.
-func timeline(c *Case) []event {
+func timeline(c *report.Case) []event {
 	var events []event
 	for _, f := range c.Faults {
 		events = append(events, event{Lane: "fault", Text: f.String(), Bad: !f.Fired, from: f.From, to: f.To})
 	}
 	for i, r := range c.Receipts {
-		e := event{Lane: "fault", Text: ReceiptText(r), Bad: r.Confirmed.IsZero(), from: r.Sent, to: r.Confirmed}
+		e := event{Lane: "fault", Text: report.ReceiptText(r), Bad: r.Confirmed.IsZero(), from: r.Sent, to: r.Confirmed}
 		if next := slices.IndexFunc(c.Receipts[i+1:], func(other service.Receipt) bool { return other.Service == r.Service }); next >= 0 && r.Action.Undo() != "" {
 			e.to = c.Receipts[i+1+next].Sent // the bar is the whole outage
 		}

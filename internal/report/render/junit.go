@@ -1,9 +1,11 @@
-package report
+package render
 
 import (
 	"encoding/xml"
 	"fmt"
 	"io"
+
+	"github.com/faultproxy/faultproxy/internal/report"
 )
 
 type junitCounts struct {
@@ -40,26 +42,26 @@ type junitProblem struct {
 }
 
 // WriteJUnit writes a suite for each replay. What is invalid is an error, and what failed a failure.
-func (r *Report) WriteJUnit(w io.Writer) error {
+func WriteJUnit(r *report.Report, w io.Writer) error {
 	var root struct {
 		XMLName xml.Name `xml:"testsuites"`
 		junitCounts
 		Suites []*junitSuite `xml:"testsuite"`
 	}
 	suites := map[string]*junitSuite{}
-	for _, c := range r.everyResult() {
-		suite := suites[c.Replay]
+	for _, c := range everyResult(r) {
+		suite := suites[c.Group()]
 		if suite == nil {
-			suite = &junitSuite{Name: c.Replay}
-			suites[c.Replay], root.Suites = suite, append(root.Suites, suite)
+			suite = &junitSuite{Name: c.Group()}
+			suites[c.Group()], root.Suites = suite, append(root.Suites, suite)
 		}
-		entry := junitCase{Name: c.Label(), Class: c.Replay, File: c.File, Line: c.Line, Time: seconds(c.Seconds)}
+		entry := junitCase{Name: c.Label(), Class: c.Group(), File: c.File, Line: c.Line, Time: seconds(c.Seconds)}
 		for _, counts := range []*junitCounts{&root.junitCounts, &suite.junitCounts} {
 			counts.Tests++
 			counts.Time += entry.Time
-			switch c.Outcome() {
-			case Pass:
-			case Fail:
+			switch c.Verdict {
+			case report.Pass:
+			case report.Fail:
 				counts.Failures++
 				entry.Failure = &junitProblem{c.Headline(), c.Explain()}
 			default:
@@ -77,17 +79,17 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 }
 
 // everyResult is the cases, with one more for each proof and for whatever is wrong with the run itself.
-func (r *Report) everyResult() []Case {
-	all := append([]Case(nil), r.Cases...)
+func everyResult(r *report.Report) []report.Case {
+	all := append([]report.Case(nil), r.Cases...)
 	for _, p := range r.Proofs {
-		c := Case{Replay: p.Replay, Case: "fails on " + p.Variant, Verdict: p.Verdict}
-		if p.Verdict != Pass {
-			c.Problems = []Problem{{Got: p.Detail}}
+		c := report.Case{Replay: p.Replay, Case: "fails on " + p.Variant, Verdict: p.Verdict}
+		if p.Verdict != report.Pass {
+			c.Problems = []report.Problem{{Got: p.Detail}}
 		}
 		all = append(all, c)
 	}
 	if why := r.Trouble(); why != "" {
-		all = append(all, Case{Replay: "faultproxy", Case: "the run", Verdict: Invalid, Problems: []Problem{{Got: why}}})
+		all = append(all, report.Case{Replay: "faultproxy", Case: "the run", Verdict: report.Invalid, Problems: []report.Problem{{Got: why}}})
 	}
 	return all
 }

@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"fmt"
@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/faultproxy/faultproxy/internal/report"
 )
 
 // Terminal prints a run as it goes: plain lines, and on a real terminal also
@@ -40,20 +42,17 @@ func NewTerminal(out io.Writer) *Terminal {
 	return t
 }
 
-// IsLive reports whether there is a status line to see.
-func (t *Terminal) IsLive() bool { return t.width != nil }
-
 // Paint colours text by a verdict.
-func (t *Terminal) Paint(v Verdict, text string) string {
+func (t *Terminal) Paint(v report.Verdict, text string) string {
 	if !t.colour {
 		return text
 	}
 	return [...]string{"\x1b[32m", "\x1b[1;31m", "\x1b[1;33m"}[v.ExitCode()] + text + "\x1b[0m"
 }
 
-func (t *Terminal) label(v Verdict) string {
+func (t *Terminal) label(v report.Verdict) string {
 	word := string(v)
-	if v != Pass {
+	if v != report.Pass {
 		word = strings.ToUpper(word)
 	}
 	return t.Paint(v, fmt.Sprintf("%-7s", word))
@@ -74,7 +73,7 @@ func (t *Terminal) update(text string, change func()) {
 			status = fmt.Sprintf("[%d/%d] %s  %s", t.done, t.total, time.Since(t.started).Truncate(time.Second), strings.Join(t.running, ", "))
 			t.ticker = time.AfterFunc(time.Second, func() { t.Print("") })
 		}
-		runes := []rune(Printable(status))
+		runes := []rune(report.Printable(status))
 		text += string(runes[:min(len(runes), t.width()-1)])
 	}
 	_, _ = io.WriteString(t.out, text)
@@ -101,27 +100,44 @@ func (t *Terminal) Running(name string) (done func()) {
 	}
 }
 
-// Case prints one line for a finished case.
-func (t *Terminal) Case(c *Case) {
-	t.Print(fmt.Sprintf("%s %s (%s)\n", t.label(c.Verdict), Printable(c.Name()), Seconds(c.Seconds)))
+// Finished prints a line for the case, or a drill's figures.
+func (t *Terminal) Finished(c *report.Case) {
+	switch {
+	case c.Drill != nil:
+		t.printDrill(c)
+	case c.Swept == nil:
+		t.Print(fmt.Sprintf("%s %s (%s)\n", t.label(c.Verdict), report.Printable(c.Name()), report.Seconds(c.Seconds)))
+	default: // the matrix will have it
+		t.Heartbeat(fmt.Sprintf("%-10s %s: %s (%s)", word(c), callTitle(c), c.Label(), report.Seconds(c.Seconds)))
+	}
+}
+
+// Say prints a line.
+func (t *Terminal) Say(text string) { t.Print(report.Printable(text) + "\n") }
+
+// Heartbeat prints a line where there is no status line to show that work goes on.
+func (t *Terminal) Heartbeat(text string) {
+	if t.width == nil {
+		t.Say(text)
+	}
 }
 
 // Summary prints what did not pass, the proofs, and the count.
-func (t *Terminal) Summary(r *Report) {
+func (t *Terminal) Summary(r *report.Report) {
 	var out strings.Builder
 	explained := map[string]string{}
-	explain := func(c *Case) {
-		fmt.Fprintf(&out, "\n%s %s\n", t.label(c.Verdict), Printable(c.Name()))
+	explain := func(c *report.Case) {
+		fmt.Fprintf(&out, "\n%s %s\n", t.label(c.Verdict), report.Printable(c.Name()))
 		// A topology that does not boot stops every case for one reason.
 		if reason := fmt.Sprint(c.Problems); len(c.Steps) == 0 && explained[reason] != "" {
 			fmt.Fprintf(&out, "  as for %s\n", explained[reason])
 		} else {
-			explained[reason] = Printable(c.Name())
+			explained[reason] = report.Printable(c.Name())
 			out.WriteString(c.Explain())
 		}
 	}
 	for i := range r.Cases {
-		if r.Cases[i].Outcome() != Pass && !r.IsSweep() {
+		if r.Cases[i].Verdict != report.Pass && !r.IsSweep() {
 			explain(&r.Cases[i])
 		}
 	}
@@ -129,7 +145,7 @@ func (t *Terminal) Summary(r *Report) {
 		out.WriteString(t.sweepSummary(r))
 	}
 	for _, p := range r.Proofs {
-		if p.Verdict == Invalid && len(p.Cases) > 0 {
+		if p.Verdict == report.Invalid && len(p.Cases) > 0 {
 			explain(&p.Cases[0])
 		}
 	}
@@ -138,41 +154,41 @@ func (t *Terminal) Summary(r *Report) {
 	}
 	for _, p := range r.Proofs {
 		word := fmt.Sprintf("%-8s", p.Word())
-		fmt.Fprintf(&out, "%s %s\n", t.Paint(p.Verdict, word), Printable(fmt.Sprintf("%s on %s: %s", p.Replay, p.Variant, Shorten(p.Detail, 200))))
+		fmt.Fprintf(&out, "%s %s\n", t.Paint(p.Verdict, word), report.Printable(fmt.Sprintf("%s on %s: %s", p.Replay, p.Variant, report.Shorten(p.Detail, 200))))
 	}
 	for _, note := range r.Notes {
-		fmt.Fprintf(&out, "\n%s\n", Printable(note))
+		fmt.Fprintf(&out, "\n%s\n", report.Printable(note))
 	}
 	if why := r.Trouble(); why != "" {
-		fmt.Fprintf(&out, "\n%s\n", Printable(why))
+		fmt.Fprintf(&out, "\n%s\n", report.Printable(why))
 	}
-	t.Print(out.String() + "\n" + t.Paint(r.Verdict, r.Tally()) + "\n")
+	t.Print(out.String() + "\n" + t.Paint(r.Verdict, Tally(r)) + "\n")
 }
 
 // Tally sums the report up in one line.
-func (r *Report) Tally() string {
-	count := map[Verdict]int{}
+func Tally(r *report.Report) string {
+	count := map[report.Verdict]int{}
 	for i := range r.Cases {
-		count[r.Cases[i].Outcome()]++
+		count[r.Cases[i].Verdict]++
 	}
-	line := fmt.Sprintf("%d passed, %d failed", count[Pass], count[Fail])
-	if count[Invalid] > 0 {
-		line += fmt.Sprintf(", %d invalid", count[Invalid])
+	line := fmt.Sprintf("%d passed, %d failed", count[report.Pass], count[report.Fail])
+	if count[report.Invalid] > 0 {
+		line += fmt.Sprintf(", %d invalid", count[report.Invalid])
 	}
 	if r.IsSweep() {
-		line = r.sweepTally()
+		line = sweepTally(r)
 	}
 	if len(r.Proofs) > 0 {
 		caught := 0
 		for _, p := range r.Proofs {
-			if p.Verdict == Pass {
+			if p.Verdict == report.Pass {
 				caught++
 			}
 		}
-		line += fmt.Sprintf("; %d of %s caught", caught, Count(len(r.Proofs), "variant"))
+		line += fmt.Sprintf("; %d of %s caught", caught, report.Count(len(r.Proofs), "variant"))
 	}
 	if r.Interrupted {
 		line += "; interrupted"
 	}
-	return fmt.Sprintf("%s in %s (seed %d)", line, Seconds(r.Seconds), r.Seed)
+	return fmt.Sprintf("%s in %s (seed %d)", line, report.Seconds(r.Seconds), r.Seed)
 }
