@@ -21,7 +21,9 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/relay"
 	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/script"
 	"github.com/faultproxy/faultproxy/internal/service"
 )
 
@@ -33,7 +35,7 @@ var supervisor service.Supervisor
 type Option func(*options)
 
 type options struct {
-	selection   replay.Selection
+	selection   replayfile.Selection
 	topology    string
 	variant     string
 	server      string
@@ -120,17 +122,17 @@ func Run(t *testing.T, pattern string, opts ...Option) {
 	t.Helper()
 	o := gather(t, opts)
 	watchSources()
-	loader := replay.Loader{Env: service.Snapshot(), Topology: o.topology, Server: o.connect(t)}
+	loader := replayfile.Loader{Env: service.Snapshot(), Topology: o.topology, Server: o.connect(t)}
 	replays, err := loader.Load([]string{pattern})
 	must(t, err)
 	cases, err := o.selection.Select(replays)
-	if errors.Is(err, replay.ErrEmptySelection) && len(o.selection.Profiles) > 0 {
+	if errors.Is(err, replayfile.ErrEmptySelection) && len(o.selection.Profiles) > 0 {
 		t.Skipf("no case of %s injects %s", pattern, strings.Join(o.selection.Profiles, " or "))
 	}
 	must(t, err)
 
 	var reported sync.Map // results that failed their own subtest
-	runner := replay.Runner{Session: replay.Session{Supervisor: &supervisor, Seed: o.seed}, Prove: o.prove}
+	runner := replay.Runner{Lab: script.NewLab(&supervisor, o.seed), Prove: o.prove}
 	runner.Around = func(result *report.Case, run func()) {
 		if result.Proving {
 			run()

@@ -12,9 +12,10 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/evidence"
+	"github.com/faultproxy/faultproxy/internal/experiment"
 	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
@@ -104,7 +105,7 @@ func (l *Link) Calls(match string) []Call {
 		var err error
 		m, err = parseMatch(match)
 		must(t, err)
-		must(t, replay.CheckJournalMatch(m))
+		must(t, evidence.CheckJournalMatch(m))
 	}
 	wire, err := l.view.window.Wire(context.Background())
 	must(t, err)
@@ -117,7 +118,7 @@ func (l *Link) Calls(match string) []Call {
 	}
 	must(t, m.Fits(l.name, protocol))
 	calls := []Call{}
-	for _, e := range replay.Calls(wire.Entries, l.name, m) {
+	for _, e := range evidence.Calls(wire.Entries, l.name, m) {
 		e = e.Shown()
 		calls = append(calls, Call{e.Method, e.Target, e.Header, e.Start, e.Duration(), e.Forwarded, e.Status, e.Code, e.Faults, string(e.End)})
 	}
@@ -128,7 +129,7 @@ func (l *Link) Calls(match string) []Call {
 type view struct {
 	t       testing.TB
 	network control.Network
-	window  *replay.Window
+	window  *evidence.Window
 	scope   string // the baggage that limits it, if any
 }
 
@@ -139,9 +140,9 @@ func newView(t testing.TB, network control.Network) view {
 	return v
 }
 
-func (v view) watch(t testing.TB) *replay.Window {
+func (v view) watch(t testing.TB) *evidence.Window {
 	t.Helper()
-	window, err := replay.WatchLinks(context.Background(), v.network)
+	window, err := evidence.WatchLinks(context.Background(), v.network)
 	must(t, err)
 	window.Scope = v.scope
 	return window
@@ -155,7 +156,7 @@ func (in *Injection) Clear() { in.clear() }
 
 func (v view) inject(t testing.TB, faults []toxics.Fault) *Injection {
 	t.Helper()
-	window, injection := v.watch(t), replay.NewInjection(v.network)
+	window, injection := v.watch(t), experiment.NewInjection(v.network)
 	injection.Borrowed = v.scope
 	clear := sync.OnceFunc(func() {
 		if err := injection.Close(context.Background()); err != nil {
@@ -172,7 +173,7 @@ func (v view) inject(t testing.TB, faults []toxics.Fault) *Injection {
 	return &Injection{clear}
 }
 
-func (v view) judge(t testing.TB, injection *replay.Injection, window *replay.Window) {
+func (v view) judge(t testing.TB, injection *experiment.Injection, window *evidence.Window) {
 	t.Helper()
 	unparsed, err := window.Unparsed(context.Background())
 	if err != nil {

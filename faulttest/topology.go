@@ -5,8 +5,10 @@ import (
 	"testing"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/evidence"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/script"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
@@ -17,7 +19,7 @@ type Topology struct {
 	t    testing.TB
 	copy *topology.Instance
 	view view
-	logs *replay.Window
+	logs *evidence.Window
 }
 
 // Start boots a copy of a topology for t alone, and runs its setup. The test
@@ -26,12 +28,12 @@ func Start(t testing.TB, file string, opts ...Option) *Topology {
 	t.Helper()
 	o := gather(t, opts)
 	watchSources()
-	top, err := (&replay.Loader{Env: service.Snapshot(), Server: o.connect(t)}).LoadTopology(file)
+	top, err := (&replayfile.Loader{Env: service.Snapshot(), Server: o.connect(t)}).LoadTopology(file)
 	if err == nil && o.variant != "" {
 		top, err = top.Variant(o.variant)
 	}
 	must(t, err)
-	c, err := (&replay.Session{Supervisor: &supervisor, Seed: o.seed}).Boot(t.Context(), top)
+	c, err := script.NewLab(&supervisor, o.seed).Boot(t.Context(), top)
 	must(t, err)
 	t.Cleanup(func() {
 		if err := c.Died(); err != nil {
@@ -39,7 +41,7 @@ func Start(t testing.TB, file string, opts ...Option) *Topology {
 		}
 		c.Close()
 	})
-	logs, err := replay.OpenWindow(context.Background(), c)
+	logs, err := evidence.OpenWindow(context.Background(), c)
 	must(t, err)
 	return &Topology{t, c, newView(t, c.Network), logs}
 }

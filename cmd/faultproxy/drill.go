@@ -11,8 +11,8 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/faultproxy/faultproxy/internal/drill"
-	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/script"
 	"github.com/faultproxy/faultproxy/internal/service"
 )
 
@@ -56,7 +56,7 @@ func runDrill(ctx context.Context, cmd *cli.Command, progress report.Progress) (
 		return nil, err
 	}
 	d := drill.Drill{
-		Session: replay.Session{Supervisor: new(service.Supervisor), Seed: seedOf(cmd)},
+		Lab:     script.NewLab(new(service.Supervisor), seedOf(cmd)),
 		Options: options, Named: cmd.IsSet("case"), Progress: progress,
 	}
 	defer d.Supervisor.Close()

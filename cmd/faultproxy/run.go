@@ -11,7 +11,9 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/lint"
 	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/script"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
@@ -53,7 +55,7 @@ func profileFlag() cli.Flag {
 	return &cli.StringSliceFlag{Name: "profile", Usage: "only cases that inject the profile with this `NAME`"}
 }
 
-func selectCases(ctx context.Context, cmd *cli.Command) ([]*replay.Case, error) {
+func selectCases(ctx context.Context, cmd *cli.Command) ([]*replayfile.Case, error) {
 	if !cmd.Args().Present() {
 		return nil, fmt.Errorf("name a replay file or a folder: faultproxy %s PATH", cmd.Name)
 	}
@@ -65,7 +67,7 @@ func selectCases(ctx context.Context, cmd *cli.Command) ([]*replay.Case, error) 
 	if err != nil {
 		return nil, lint.Conceal(err, loader.Env)
 	}
-	return replay.Selection{Cases: cmd.StringSlice("case"), Profiles: cmd.StringSlice("profile"), Suites: cmd.StringSlice("suite")}.Select(replays)
+	return replayfile.Selection{Cases: cmd.StringSlice("case"), Profiles: cmd.StringSlice("profile"), Suites: cmd.StringSlice("suite")}.Select(replays)
 }
 
 func listCases(ctx context.Context, cmd *cli.Command) error {
@@ -81,7 +83,7 @@ func listCases(ctx context.Context, cmd *cli.Command) error {
 		Line   int    `json:"line"`
 	}
 	all := []listed{}
-	for _, c := range replay.TakeShard(cases, shard) {
+	for _, c := range replayfile.TakeShard(cases, shard) {
 		if all = append(all, listed{c.Replay.Name, c.Name, c.Pos.File, c.Pos.Line}); !cmd.Bool("json") {
 			fmt.Println(report.Printable(c.Replay.Name + "/" + c.Name))
 		}
@@ -94,8 +96,8 @@ func listCases(ctx context.Context, cmd *cli.Command) error {
 
 func runReplays(ctx context.Context, cmd *cli.Command, progress report.Progress) (*report.Report, error) {
 	runner := replay.Runner{
-		Session: replay.Session{Supervisor: new(service.Supervisor), Seed: seedOf(cmd)},
-		Prove:   cmd.Bool("prove"), Repeat: int(cmd.Uint16("repeat")), RerunFlags: repeatFlags(cmd, "topology", "server", "repeat"),
+		Lab:   script.NewLab(new(service.Supervisor), seedOf(cmd)),
+		Prove: cmd.Bool("prove"), Repeat: int(cmd.Uint16("repeat")), RerunFlags: repeatFlags(cmd, "topology", "server", "repeat"),
 		Progress: progress,
 	}
 	defer runner.Supervisor.Close()
@@ -136,8 +138,8 @@ func serverFlag() cli.Flag {
 	return &cli.StringFlag{Name: "server", Usage: "start nothing, and use the links of the server at this `URL`"}
 }
 
-func loaderOf(ctx context.Context, cmd *cli.Command) (loader *replay.Loader, err error) {
-	loader = &replay.Loader{Env: service.Snapshot(), Topology: cmd.String("topology")}
+func loaderOf(ctx context.Context, cmd *cli.Command) (loader *replayfile.Loader, err error) {
+	loader = &replayfile.Loader{Env: service.Snapshot(), Topology: cmd.String("topology")}
 	if cmd.IsSet("server") {
 		loader.Server, err = topology.Connect(ctx, cmd.String("server"), os.Getenv("FAULTPROXY_TOKEN"))
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/faultproxy/faultproxy/internal/lint"
-	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/report/render"
+	"github.com/faultproxy/faultproxy/internal/script"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/sweep"
@@ -71,7 +71,7 @@ func sweepTarget(ctx context.Context, cmd *cli.Command) (target *sweep.Target, e
 
 func sweepOptions(ctx context.Context, cmd *cli.Command, progress report.Progress) (sweep.Options, error) {
 	o := sweep.Options{
-		Session: &replay.Session{Supervisor: new(service.Supervisor), Seed: seedOf(cmd)}, Progress: progress,
+		Lab: script.NewLab(new(service.Supervisor), seedOf(cmd)), Progress: progress,
 		Jobs: int(cmd.Uint8("jobs")), Strict: cmd.Bool("strict"), Only: cmd.StringSlice("only"), EmitDir: cmd.String("emit"),
 	}
 	errs := make([]error, 4)
@@ -110,7 +110,7 @@ func planSweep(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	defer o.Session.Supervisor.Close()
+	defer o.Lab.Supervisor.Close()
 	cases, err := sweep.Plan(ctx, o)
 	if err != nil {
 		return err
@@ -129,7 +129,7 @@ func runSweep(ctx context.Context, cmd *cli.Command, progress report.Progress) (
 	if err != nil {
 		return nil, err
 	}
-	defer o.Session.Supervisor.Close()
+	defer o.Lab.Supervisor.Close()
 	result, err := sweep.Run(ctx, o)
 	switch {
 	case err != nil || o.Accepted == nil:

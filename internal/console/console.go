@@ -14,8 +14,8 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/apiclient"
 	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/evidence"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
@@ -142,11 +142,11 @@ func describeCleared(faults []control.FaultStatus) string {
 
 // Tail prints the last entries of the journal, and then follows it until ctx ends.
 func (c *Console) Tail(ctx context.Context, q journal.Query, match *toxics.Match, follow bool) error {
-	if err := replay.CheckJournalMatch(match); err != nil {
+	if err := evidence.CheckJournalMatch(match); err != nil {
 		return err
 	}
 	wanted := func(e journal.Entry) bool {
-		return match == nil || len(replay.Calls([]journal.Entry{e}, e.Link, match)) > 0
+		return match == nil || len(evidence.Calls([]journal.Entry{e}, e.Link, match)) > 0
 	}
 	last := q.Limit
 	if q.Limit = max(last, 1); match != nil {

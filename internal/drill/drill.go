@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/experiment"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
 )
 
@@ -47,7 +48,7 @@ func (o *Options) interval() time.Duration { return o.Rate.Per / time.Duration(o
 
 // Drill runs cases in turn.
 type Drill struct {
-	replay.Session
+	*experiment.Lab
 	Options
 	// Named says that the cases were asked for by name, so that one which cannot be drilled is an error.
 	Named bool
@@ -57,16 +58,16 @@ type Drill struct {
 }
 
 // Run drills the cases. It stops at one that is aborted, or cannot be judged.
-func (d *Drill) Run(ctx context.Context, cases []*replay.Case) (*report.Report, error) {
+func (d *Drill) Run(ctx context.Context, cases []*replayfile.Case) (*report.Report, error) {
 	result := report.New(d.Seed)
 	result.Command = "drill"
 	rounds, err := d.plan(cases, result)
 	if err != nil {
 		return nil, err
 	}
-	d.Each(ctx, 1, 1, func(bench *replay.Bench, _ int) {
+	d.Each(ctx, 1, 1, func(worker *experiment.Worker, _ int) {
 		for i, r := range rounds {
-			r.run(ctx, bench)
+			r.run(ctx, worker)
 			result.Cases = append(result.Cases, r.result)
 			d.Progress.Finished(&r.result)
 			if stop := r.aborted != "" || r.result.Verdict == report.Invalid; stop || ctx.Err() != nil {
@@ -82,14 +83,14 @@ func (d *Drill) Run(ctx context.Context, cases []*replay.Case) (*report.Report, 
 	return result, nil
 }
 
-func (d *Drill) plan(cases []*replay.Case, result *report.Report) (rounds []*round, err error) {
+func (d *Drill) plan(cases []*replayfile.Case, result *report.Report) (rounds []*round, err error) {
 	if d.Rate.Count < 1 || d.interval() < time.Second/MaxRate {
 		return nil, fmt.Errorf("--rate must be above 0 and at most %d/s", MaxRate)
 	}
 	var passedOver, unchecked []string
 	var reasons []error
 	for _, c := range cases {
-		rehearsal, err := c.Rehearsal()
+		rehearsal, err := rehearse(c)
 		if err != nil {
 			passedOver, reasons = append(passedOver, c.Name), append(reasons, err)
 			continue
@@ -98,7 +99,7 @@ func (d *Drill) plan(cases []*replay.Case, result *report.Report) (rounds []*rou
 		if err != nil {
 			return nil, err
 		}
-		rounds, unchecked = append(rounds, r), append(unchecked, rehearsal.Unchecked...)
+		rounds, unchecked = append(rounds, r), append(unchecked, rehearsal.unchecked...)
 	}
 	if rounds == nil || d.Named && reasons != nil {
 		return nil, errors.Join(reasons...)
@@ -112,7 +113,7 @@ func (d *Drill) plan(cases []*replay.Case, result *report.Report) (rounds []*rou
 	return rounds, nil
 }
 
-func (d *Drill) newRound(c *replay.Case, rehearsal *replay.Rehearsal) (*round, error) {
+func (d *Drill) newRound(c *replayfile.Case, rehearsal *rehearsal) (*round, error) {
 	o := d.Options
 	o.Hold, o.ClearWithin = cmp.Or(o.Hold, DefaultHold), cmp.Or(o.ClearWithin, c.Replay.RecoverWithin())
 	for _, hold := range c.Holds {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
@@ -49,8 +49,8 @@ func (l *probeLog) examples() (steps []report.Step) {
 
 // prober fires the probe on a fixed schedule, whether or not earlier ones have answered.
 type prober struct {
-	rehearsal *replay.Rehearsal
-	copy      *topology.Instance
+	rehearsal *rehearsal
+	instance  *topology.Instance
 	cancel    context.CancelFunc
 	running   sync.WaitGroup
 
@@ -73,8 +73,8 @@ type progress struct {
 	err                      error
 }
 
-func startProber(ctx context.Context, rehearsal *replay.Rehearsal, c *topology.Instance, interval time.Duration) *prober {
-	p := &prober{rehearsal: rehearsal, copy: c, probeLog: probeLog{began: time.Now(), interval: interval}}
+func startProber(ctx context.Context, rehearsal *rehearsal, c *topology.Instance, interval time.Duration) *prober {
+	p := &prober{rehearsal: rehearsal, instance: c, probeLog: probeLog{began: time.Now(), interval: interval}}
 	ctx, p.cancel = context.WithCancel(ctx)
 	p.running.Go(func() {
 		for due := p.began.Add(interval); ; due = due.Add(interval) {
@@ -107,7 +107,7 @@ func (p *prober) mark(moment *time.Duration) time.Duration {
 }
 
 func (p *prober) fire(ctx context.Context) {
-	action, err := p.rehearsal.Probe()
+	action, err := p.rehearsal.nextProbe()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.tally.err = cmp.Or(p.tally.err, err); err != nil || p.tally.waiting >= MaxWaiting {
@@ -119,17 +119,17 @@ func (p *prober) fire(ctx context.Context) {
 		p.tally.sinceOnset++
 	}
 	p.running.Go(func() {
-		out, err := action.Do(ctx, p.copy)
+		out, err := action.Do(ctx, p.instance)
 		if ctx.Err() == nil {
 			p.finish(ctx, n, &action, out, err)
 		}
 	})
 }
 
-func (p *prober) finish(ctx context.Context, n int, action *replay.Action, out *replay.Output, err error) {
+func (p *prober) finish(ctx context.Context, n int, action *probe.Action, out *probe.Output, err error) {
 	end := time.Since(p.began)
 	step := report.Step{Step: action.String(), Start: p.began.Add(end - out.Elapsed), Seconds: out.Elapsed.Seconds(), Outcome: out.Outcome(), Output: out.Text()}
-	unhealthy, unmet := p.rehearsal.Healthy(out), p.rehearsal.Shown(out)
+	unhealthy, unmet := p.rehearsal.healthy.JudgeShown(out), p.rehearsal.expect.JudgeShown(out)
 	p.mu.Lock()
 	start := p.samples[n].start
 	faulted := p.onset > 0 && end > p.onset && (p.cleared == 0 || start < p.cleared)
@@ -137,7 +137,7 @@ func (p *prober) finish(ctx context.Context, n int, action *replay.Action, out *
 	p.mu.Unlock()
 	expected := len(unmet) == 0
 	if undetected && expected {
-		unmet = p.rehearsal.Expected(ctx, out) // this may wait for a log line
+		unmet = p.rehearsal.unmet(ctx, out) // this may wait for a log line
 	}
 
 	p.mu.Lock()

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/experiment"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
@@ -15,84 +16,65 @@ import (
 // round is the drill of one case.
 type round struct {
 	Options
-	of        *replay.Case
-	rehearsal *replay.Rehearsal
+	of        *replayfile.Case
+	rehearsal *rehearsal
 	progress  report.Progress
 	result    report.Case
 
-	copy    *topology.Instance
-	probes  *prober
-	calls   *callCounter
-	aborted string
+	instance *topology.Instance
+	probes   *prober
+	calls    *callCounter
+	aborted  string
+	err      error // kept until the end, so that what was measured is still reported
+
+	log                *probeLog
+	watched, recovered bool // recovery was waited for, and came
 }
 
-func (r *round) run(ctx context.Context, bench *replay.Bench) {
-	c, err := bench.Copy(ctx, r.of.Topology)
-	r.result.Started = time.Now()
-
-	if err == nil {
-		r.copy = c
-		err = r.play(ctx)
+func (r *round) run(ctx context.Context, w *experiment.Worker) {
+	_, _ = w.Conduct(ctx, experiment.Experiment{
+		Topology: r.of.Topology, Command: "drill",
+		Healthy: r.baseline, Schedule: []experiment.Stage{{During: r.fault}, {During: r.recovery}}, Conclude: r.conclude,
+	}, &r.result) // the result has the error
+	if r.probes != nil {
+		r.probes.stop()
 	}
-	if err == nil && r.result.Verdict == report.Pass {
-		r.rehearsal.PlayWhole(ctx, bench, &r.result)
-	}
-	if ctx.Err() != nil {
-		err = errors.New("the drill was interrupted")
-	}
-	if err != nil {
-		r.invalid(err.Error())
-	}
-	r.result.Seconds = time.Since(r.result.Started).Seconds()
-	r.result.Clean()
-	if r.result.Verdict != report.Pass {
-		bench.Discard()
+	if r.result.Verdict == report.Pass && r.rehearsal.playsWhole {
+		r.rehearsal.playWhole(ctx, w, &r.result)
 	}
 }
 
 func (r *round) invalid(why string) { r.result.Add(report.Problem{Got: why, Invalid: true}) }
 
-func (r *round) play(ctx context.Context) (err error) {
-	if err := r.rehearsal.Prepare(ctx, r.copy, &r.result); err != nil || r.result.Verdict != report.Pass {
-		return err
+func (r *round) conclude(ctx context.Context, run *experiment.Run) (fit bool, err error) {
+	if ctx.Err() == nil {
+		run.RequireFired()
 	}
-	if r.calls, err = newCallCounter(ctx, r.copy.Network); err != nil {
-		return err
+	err = errors.Join(r.err, r.calls.update(context.WithoutCancel(ctx)))
+	r.result.Drill = measure(r.log, r.calls, run.Faults.Refusing(), r.recovered)
+	r.result.Drill.Aborted, r.result.Drill.CutShort = r.aborted, !r.watched
+	r.result.Steps = append(r.result.Steps, r.log.examples()...)
+	if r.watched && r.result.Verdict != report.Invalid {
+		r.result.Add(r.judge(r.result.Drill, r.log)...)
 	}
-
-	r.probes = startProber(ctx, r.rehearsal, r.copy, r.interval())
-	defer r.probes.stop()
-	if healthy, err := r.baseline(ctx); err != nil || !healthy {
-		return err
-	}
-	if err := r.rehearsal.Watch(ctx); err != nil {
-		return err
-	}
-	r.probes.awaitMidway(ctx)
-	err = r.fault(ctx)
-	r.probes.mark(&r.probes.cleared)
-	r.rehearsal.Mend(ctx, &r.result)
-	recovered, watched := false, false
-	if err == nil && r.result.Verdict != report.Invalid {
-		recovered, err = r.recovery(ctx)
-		watched = err == nil
-	}
-	log := r.probes.stop()
-	err = errors.Join(err, r.calls.update(context.WithoutCancel(ctx)), r.rehearsal.Record(ctx, &r.result, log.unhealthy != nil))
-	r.result.Drill = measure(log, r.calls, r.rehearsal.Refusing(), recovered)
-	r.result.Drill.Aborted, r.result.Drill.CutShort = r.aborted, !watched
-	r.result.Steps = append(r.result.Steps, log.examples()...)
-	if watched && r.result.Verdict != report.Invalid {
-		r.result.Add(r.judge(r.result.Drill, log)...)
-	}
-	if died := r.copy.Died(); died != nil {
+	if died := r.instance.Died(); died != nil {
 		r.result.Add(report.Problem{Got: died.Error()})
 	}
-	return err
+	return err == nil && r.result.Verdict == report.Pass, err
 }
 
 // baseline reports whether every probe that began in it was healthy.
-func (r *round) baseline(ctx context.Context) (healthy bool, err error) {
+func (r *round) baseline(ctx context.Context, run *experiment.Run) (healthy bool, err error) {
+	r.instance = run.Instance
+	ready, err := r.rehearsal.prepare(ctx, run)
+	if err != nil || !ready {
+		return false, err
+	}
+	r.calls, err = newCallCounter(ctx, r.instance.Network)
+	if err != nil {
+		return false, err
+	}
+	r.probes = startProber(ctx, r.rehearsal, r.instance, r.interval())
 	var last progress
 	err = r.await(ctx, "baseline", r.Baseline, func(p progress) bool {
 		last = p
@@ -107,29 +89,30 @@ func (r *round) baseline(ctx context.Context) (healthy bool, err error) {
 		r.invalid(tooManyWaiting)
 	} else {
 		r.result.Add(log.unhealthy.problems...)
-		r.result.Steps = append(r.result.Steps, log.unhealthy.step)
+		run.Steps = append(run.Steps, log.unhealthy.step)
 	}
-	return false, errors.Join(r.rehearsal.Record(ctx, &r.result, false), r.copy.Died())
+	return false, nil
 }
 
 var tooManyWaiting = fmt.Sprintf("%d probes are waiting for an answer; lower --rate, or give the probe a timeout", MaxWaiting)
 
-func (r *round) fault(ctx context.Context) error {
+func (r *round) fault(ctx context.Context, _ *experiment.Run) error {
+	r.probes.awaitMidway(ctx)
 	onset := r.probes.mark(&r.probes.onset)
 	breaking, cancel := context.WithCancel(ctx)
 	defer cancel()
 	broken := make(chan []report.Problem, 1)
-	go func() { broken <- r.rehearsal.Break(breaking) }()
+	go func() { broken <- r.rehearsal.script.Play(breaking, r.rehearsal.breaking) }()
 	var problems []report.Problem
 	ready := false
-	err := r.await(ctx, "fault", r.Hold, func(p progress) bool {
+	r.err = r.await(ctx, "fault", r.Hold, func(p progress) bool {
 		select {
 		case problems = <-broken:
 			ready = true
 		default:
 		}
 		// Until the fault is in place, its steps may be acting on the services.
-		if r.aborted = r.abortReason(p, onset); ready && r.copy.Died() != nil {
+		if r.aborted = r.abortReason(p, onset); ready && r.instance.Died() != nil {
 			r.aborted = "a service died"
 		}
 		return problems != nil || r.aborted != "" || ready && p.now-onset >= r.Hold
@@ -138,7 +121,8 @@ func (r *round) fault(ctx context.Context) error {
 		<-broken
 	}
 	r.result.Add(problems...)
-	return err
+	r.probes.mark(&r.probes.cleared)
+	return nil
 }
 
 func (r *round) abortReason(p progress, onset time.Duration) string {
@@ -155,13 +139,18 @@ func (r *round) abortReason(p progress, onset time.Duration) string {
 	return ""
 }
 
-// recovery reports whether healthy came to hold and stay.
-func (r *round) recovery(ctx context.Context) (recovered bool, err error) {
-	err = r.await(ctx, "recovery", 0, func(p progress) bool {
-		recovered = p.healthyFor >= r.Settle
-		return recovered || p.now-p.cleared > r.GiveUp+r.Settle+2*r.interval() || r.copy.Died() != nil
-	})
-	return recovered, err
+// recovery waits for healthy to hold and stay, and then ends the probing.
+func (r *round) recovery(ctx context.Context, run *experiment.Run) error {
+	if r.err == nil && r.result.Verdict != report.Invalid {
+		r.err = r.await(ctx, "recovery", 0, func(p progress) bool {
+			r.recovered = p.healthyFor >= r.Settle
+			return r.recovered || p.now-p.cleared > r.GiveUp+r.Settle+2*r.interval() || r.instance.Died() != nil
+		})
+		r.watched = r.err == nil
+	}
+	r.log = r.probes.stop()
+	run.Felt = r.log.unhealthy != nil
+	return nil
 }
 
 // await shows progress until done holds. length is how long the phase is meant to be, if that is known.

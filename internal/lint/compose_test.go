@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 )
 
 // checkCompose lints a compose file that has beside it an other.yml with an exposed service, db.
@@ -16,7 +16,7 @@ func checkCompose(t *testing.T, text string) ([]error, error) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "stack.yml"), []byte(text), 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "other.yml"), []byte("services: {db: {ports: [5432]}}"), 0o600))
-	linter := Linter{Loader: new(replay.Loader)}
+	linter := Linter{Loader: new(replayfile.Loader)}
 	err := linter.Check([]string{filepath.Join(dir, "stack.yml")})
 	return linter.Findings, err
 }

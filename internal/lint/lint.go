@@ -11,14 +11,14 @@ import (
 	"slices"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
 // Linter checks replays, topologies and compose files.
 type Linter struct {
-	Loader *replay.Loader
+	Loader *replayfile.Loader
 	// Service and Production, if set, ask for a comparison that the files do not declare.
 	Service    string
 	Production topology.Production
@@ -60,13 +60,13 @@ func (l *Linter) Check(paths []string) error {
 
 // filesIn lists the topologies, compose files and replays that a path names.
 func filesIn(path string) ([]string, error) {
-	found, err := replay.List(path, func(file string) bool {
-		return composeName.MatchString(filepath.Base(file)) || replay.IsTopologyName(file)
+	found, err := replayfile.List(path, func(file string) bool {
+		return composeName.MatchString(filepath.Base(file)) || replayfile.IsTopologyName(file)
 	})
 	if info, statErr := os.Stat(path); err != nil || statErr == nil && !info.IsDir() {
 		return found, err
 	}
-	replays, err := replay.Find([]string{path})
+	replays, err := replayfile.Find([]string{path})
 	if len(found) > 0 {
 		err = nil // there need be no replay
 	}
@@ -81,9 +81,9 @@ func (l *Linter) checkFile(file string) error {
 	isReplay := node.Get("cases") != nil || node.Get("steps") != nil || node.Get("probe") != nil
 	var top *topology.Topology
 	switch _, other := node.Split(conf.KeysOf[topology.File]()...); {
-	case !isReplay && !replay.IsTopologyName(file) && (looksLikeCompose(node) || composeName.MatchString(filepath.Base(file))):
+	case !isReplay && !replayfile.IsTopologyName(file) && (looksLikeCompose(node) || composeName.MatchString(filepath.Base(file))):
 		return l.checkWithOverride(node)
-	case !isReplay && (replay.IsTopologyName(file) || node.Kind == conf.Map && len(other.Pairs) == 0):
+	case !isReplay && (replayfile.IsTopologyName(file) || node.Kind == conf.Map && len(other.Pairs) == 0):
 		if top, err = l.Loader.LoadTopology(file); err != nil {
 			return err
 		}

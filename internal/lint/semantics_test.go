@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 )
 
 type files map[string]string
@@ -21,7 +21,7 @@ func findingsIn(t *testing.T, texts files, paths ...string) (found []string) {
 	for name, text := range texts {
 		require.NoError(t, os.WriteFile(name, []byte(text), 0o600))
 	}
-	linter := Linter{Loader: new(replay.Loader)}
+	linter := Linter{Loader: new(replayfile.Loader)}
 	require.NoError(t, linter.Check(paths))
 	for _, finding := range linter.Findings {
 		text, _, _ := strings.Cut(finding.Error(), " beyond loopback")

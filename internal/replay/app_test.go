@@ -16,7 +16,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/script"
 	"github.com/faultproxy/faultproxy/internal/service"
 )
 
@@ -86,9 +88,9 @@ func playOnApp(t *testing.T, replay string) []report.Case {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "note.txt"), []byte("a\r\n\x00"), 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "r.yaml"), []byte(fmt.Sprintf(appTopology, self)+replay), 0o600))
-	replays, err := (&Loader{Env: service.Snapshot()}).Load([]string{dir})
+	replays, err := (&replayfile.Loader{Env: service.Snapshot()}).Load([]string{dir})
 	require.NoError(t, err)
-	runner := Runner{Session: Session{Supervisor: new(service.Supervisor), Seed: 1}, Progress: report.Quiet{}}
+	runner := Runner{Lab: script.NewLab(new(service.Supervisor), 1), Progress: report.Quiet{}}
 	defer runner.Supervisor.Close()
 	result, err := runner.Run(t.Context(), replays[0].Cases)
 	require.NoError(t, err)

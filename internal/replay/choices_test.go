@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
 )
 
@@ -78,9 +79,9 @@ func TestBasedOnBorrowsWhatIsNotGiven(t *testing.T) {
 	const steps = "steps: [{probe: true, expect: {status: 200}}]\n"
 	base, err := load(t, header+steps)
 	require.NoError(t, err)
-	derive := func(text string) (*Replay, error) {
+	derive := func(text string) (*replayfile.Replay, error) {
 		require.NoError(t, os.WriteFile("derived.yaml", []byte(text+steps), 0o600))
-		return new(Loader).LoadFile("derived.yaml")
+		return new(replayfile.Loader).LoadFile("derived.yaml")
 	}
 	r, err := derive("based_on: r.yaml\nhealthy: {status: 204}\n")
 	require.NoError(t, err)

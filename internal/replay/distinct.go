@@ -7,7 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/experiment"
+	"github.com/faultproxy/faultproxy/internal/probe"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
 // looks is how one case, or the healthy probe, looked each time that it ran.
@@ -59,7 +64,7 @@ func judged(trials []*trial) []*trial {
 }
 
 // lookAgain runs once more each case that may owe its difference from another to chance.
-func lookAgain(ctx context.Context, b *Bench, trials []*trial) {
+func lookAgain(ctx context.Context, w *experiment.Worker, trials []*trial) {
 	trials = judged(trials)
 	if len(trials) == 0 {
 		return
@@ -69,12 +74,12 @@ func lookAgain(ctx context.Context, b *Bench, trials []*trial) {
 		likeAnother := slices.ContainsFunc(trials, func(other *trial) bool {
 			return family(other.Name) != family(t.Name) && mayDifferByChance(t.looks, other.looks, t.text()+other.text())
 		})
-		likeHealthy := family(healthyName) != family(t.Name) && mayDifferByChance(t.looks, t.healthy, t.text())
+		likeHealthy := family(replayfile.HealthyName) != family(t.Name) && mayDifferByChance(t.looks, t.healthy, t.text())
 		return len(t.looks) > 1 || t.result.Verdict != report.Pass || !likeAnother && !likeHealthy
 	})
 	for _, t := range inDoubt {
-		again := trial{Case: t.Case, on: t.on, result: report.Case{Verdict: report.Pass}}
-		again.run(ctx, b, 1)
+		again := trial{Case: t.Case, on: t.on, habits: t.habits, result: report.Case{Verdict: report.Pass}}
+		again.run(ctx, w, 1)
 		if again.result.Verdict == report.Pass {
 			t.looks, t.healthy = append(t.looks, again.looks...), append(t.healthy, again.healthy...)
 		}
@@ -82,7 +87,7 @@ func lookAgain(ctx context.Context, b *Bench, trials []*trial) {
 }
 
 // families makes same_as transitive: it gives each name one that stands for all its kin.
-func families(r *Replay) func(name string) string {
+func families(r *replayfile.Replay) func(name string) string {
 	kin := map[string]string{}
 	family := func(name string) string {
 		for kin[name] != "" {
@@ -107,7 +112,7 @@ func judgeDistinct(trials []*trial) {
 	for _, t := range trials {
 		var alike []string
 		if t.looks.resembles(t.healthy) {
-			alike = append(alike, healthyName)
+			alike = append(alike, replayfile.HealthyName)
 		}
 		for _, other := range trials {
 			if other != t && t.looks.resembles(other.looks) {
@@ -124,3 +129,22 @@ func judgeDistinct(trials []*trial) {
 		}
 	}
 }
+
+func outcomeOf(look string) string {
+	outcome, _, _ := strings.Cut(look, "\n")
+	return outcome
+}
+
+// lookOf is Look that keeps a code which the case names, however much it looks like an id.
+func (c *trial) lookOf(o *probe.Output, vars *topology.Vars) string {
+	look := probe.Look(o, vars)
+	for _, code := range slices.Compact(slices.Sorted(slices.Values(probe.LongWord.FindAllString(c.text(), -1)))) {
+		if probe.IsID(code) && strings.Contains(o.Text(), code) && !strings.Contains(look, code) {
+			look += " " + code
+		}
+	}
+	return look
+}
+
+// text is the case's steps as they were typed.
+func (c *trial) text() string { return (&conf.Node{Kind: conf.List, Items: c.Steps}).Flow() }

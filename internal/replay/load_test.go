@@ -8,7 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/script"
 	"github.com/faultproxy/faultproxy/internal/service"
 )
 
@@ -21,11 +23,11 @@ probe: {http: "${cp.url}/"}
 healthy: {status: 200}
 `
 
-func load(t *testing.T, text string) ([]*Replay, error) {
+func load(t *testing.T, text string) ([]*replayfile.Replay, error) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.WriteFile("r.yaml", []byte(text), 0o600))
-	return new(Loader).Load([]string{"r.yaml"})
+	return new(replayfile.Loader).Load([]string{"r.yaml"})
 }
 
 func TestBadFiles(t *testing.T) {
@@ -93,9 +95,36 @@ links: {cp: {stub: {GET /: {body: sesame}}}}
 steps:
   - {http: "${cp.url}/", save: {token: text}, expect: {status: 201}}`)
 	require.NoError(t, err)
-	runner := Runner{Progress: report.Quiet{}, Session: Session{Supervisor: new(service.Supervisor)}}
+	runner := Runner{Progress: report.Quiet{}, Lab: script.NewLab(new(service.Supervisor), 0)}
 	result, err := runner.Run(t.Context(), replays[0].Cases)
 	require.NoError(t, err)
 	require.Equal(t, report.Fail, result.Verdict)
 	assert.Equal(t, "***", result.Cases[0].Steps[0].Output)
+}
+
+func TestStepsAndChecksThatMakeNoSenseAreRefused(t *testing.T) {
+	const get = `http: "${cp.url}/", `
+	for step, cause := range map[string]string{
+		get + `expect: {shape: any}`:                  "checks nothing",
+		get + `expect: {shape: string|any}`:           "checks nothing",
+		get + `expect: {shape: }`:                     "shape",
+		get + `expect: {json: {}}`:                    "want a map from JSONPath",
+		get + `expect: {shape: {id: strng}}`:          `did you mean "string"`,
+		get + `expect: {shape: [string, number]}`:     "every element",
+		get + `expect: {sha256: abc}`:                 "64 hexadecimal",
+		get + `eventually: 1s`:                        "needs an expect",
+		get + `each: []`:                              "at least one value",
+		get + `hold: 1s`:                              "hold goes with",
+		get + `json: {}, form: {a: b}`:                "one body",
+		get + `files: {f: {name: a}}`:                 "a path or content",
+		`kill: ap`:                                    `did you mean "app"`,
+		`kill: app, expect: {status: 200}`:            "has no output",
+		`set: {a: {random: 65MiB}}`:                   "limit of 64MiB",
+		`set: {a: {random: 1B, file: x}}`:             "a value is text",
+		`set: {tmp: x}`:                               "cannot be a name",
+		`each: [{a: 1}], http: "${cp.url}/${item.b}"`: "part of item",
+	} {
+		_, err := load(t, header+"steps: [{"+step+"}, {probe: true, expect: {status: 200}}]")
+		assert.ErrorContains(t, err, cause, step)
+	}
 }

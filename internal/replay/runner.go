@@ -1,3 +1,4 @@
+// Package replay runs the cases of replays.
 package replay
 
 import (
@@ -12,14 +13,15 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/experiment"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
-	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
 // Runner runs cases.
 type Runner struct {
-	Session
+	*experiment.Lab
 	// Prove also runs each replay on the variants that it must fail on.
 	Prove bool
 	// Repeat runs each case so many times.
@@ -44,13 +46,13 @@ type batch struct {
 }
 
 // Run runs the cases and reports on them. If ctx ends, it reports on those that started.
-func (r *Runner) Run(ctx context.Context, cases []*Case) (*report.Report, error) {
+func (r *Runner) Run(ctx context.Context, cases []*replayfile.Case) (*report.Report, error) {
 	result := report.New(r.Seed)
 	result.Command, result.Shard = "run", r.Shard
 	if err := r.checkHold(cases); err != nil {
 		return nil, err
 	}
-	batches, err := r.plan(TakeShard(cases, r.Shard, fmt.Sprintf("prove %t, repeat %d, hold %s", r.Prove, max(r.Repeat, 1), r.Hold)))
+	batches, err := r.plan(replayfile.TakeShard(cases, r.Shard, fmt.Sprintf("prove %t, repeat %d, hold %s", r.Prove, max(r.Repeat, 1), r.Hold)))
 	if err != nil {
 		return nil, err
 	}
@@ -65,12 +67,12 @@ func (r *Runner) Run(ctx context.Context, cases []*Case) (*report.Report, error)
 	r.Progress.Expect(len(trials))
 	var mu sync.Mutex
 	for _, group := range groups(trials) {
-		r.Each(ctx, jobs(group), len(group), func(bench *Bench, i int) {
+		r.Each(ctx, jobs(group), len(group), func(worker *experiment.Worker, i int) {
 			t := group[i]
 			run := func() {
 				defer r.Progress.Running(t.result.Name())()
-				t.repeat(ctx, bench, max(r.Repeat, 1), func() bool {
-					next := bench.Upcoming()
+				t.repeat(ctx, worker, max(r.Repeat, 1), func() bool {
+					next := worker.Upcoming()
 					return next >= len(group) || group[next].on != t.on
 				})
 			}
@@ -82,7 +84,7 @@ func (r *Runner) Run(ctx context.Context, cases []*Case) (*report.Report, error)
 			b := batchOf[t]
 			last := b.left.Add(-1) == 0
 			if last && t.Replay.Distinct {
-				lookAgain(ctx, bench, b.trials)
+				lookAgain(ctx, worker, b.trials)
 				judgeDistinct(b.trials)
 			}
 			mu.Lock()
@@ -102,7 +104,7 @@ func (r *Runner) Run(ctx context.Context, cases []*Case) (*report.Report, error)
 	return result, nil
 }
 
-func (r *Runner) checkHold(cases []*Case) error {
+func (r *Runner) checkHold(cases []*replayfile.Case) error {
 	declared := false
 	for _, c := range cases {
 		for _, hold := range c.Holds {
@@ -125,12 +127,12 @@ func (r *Runner) finish(final ...*trial) {
 	}
 }
 
-func (r *Runner) plan(cases []*Case) (batches []*batch, err error) {
+func (r *Runner) plan(cases []*replayfile.Case) (batches []*batch, err error) {
 	var proofs []*batch
 	var unproven []error
 	for len(cases) > 0 {
 		replay := cases[0].Replay
-		n := slices.IndexFunc(cases, func(c *Case) bool { return c.Replay != replay })
+		n := slices.IndexFunc(cases, func(c *replayfile.Case) bool { return c.Replay != replay })
 		if n < 0 {
 			n = len(cases)
 		}
@@ -157,11 +159,11 @@ func (r *Runner) plan(cases []*Case) (batches []*batch, err error) {
 	return append(batches, proofs...), errors.Join(unproven...)
 }
 
-func (r *Runner) newBatch(cases []*Case, proving string) (b *batch, err error) {
-	b = new(batch)
+func (r *Runner) newBatch(cases []*replayfile.Case, proving string) (b *batch, err error) {
+	b, known := new(batch), new(habits)
 	b.left.Store(int64(len(cases)))
 	for _, c := range cases {
-		t := &trial{Case: c, on: c.Topology, proving: proving, longerHold: r.Hold}
+		t := &trial{Case: c, on: c.Topology, proving: proving, longerHold: r.Hold, habits: known}
 		if proving != "" {
 			if t.on, err = c.Topology.Variant(proving); err != nil {
 				return nil, err
@@ -169,8 +171,8 @@ func (r *Runner) newBatch(cases []*Case, proving string) (b *batch, err error) {
 		}
 		if t.on.Borrowed() && len(t.on.Variants) > 0 {
 			return nil, c.Pos.Errorf("case %s would run on variant %s, and --server cannot boot variants", c.Name, t.on.VariantName())
-		} else if t.on.Borrowed() && c.needsOwnCopy != nil {
-			return nil, c.needsOwnCopy
+		} else if t.on.Borrowed() && c.NeedsOwnInstance != nil {
+			return nil, c.NeedsOwnInstance
 		}
 		var rerun []string
 		if proving != "" {
@@ -186,22 +188,12 @@ func (r *Runner) newBatch(cases []*Case, proving string) (b *batch, err error) {
 	return b, nil
 }
 
-// Result starts the case's result, with the command that reruns it.
-func (c *Case) Result(command string, seed uint64, flags []string) report.Case {
-	rerun := append([]string{"faultproxy", command, c.Pos.File, "--case", c.Name, "--seed", fmt.Sprint(seed)}, flags...)
-	return report.Case{
-		Replay: report.Printable(c.Replay.Name), Case: report.Printable(c.Name), Guards: report.Printable(c.Replay.Guards),
-		Variant: c.Topology.VariantName(), Verdict: report.Pass, File: c.Pos.File, Line: c.Pos.Line,
-		Rerun: report.Printable(service.Command{Args: rerun}.String()),
-	}
-}
-
 // groups divides trials into those that may run side by side: the trials of
 // one topology file, kept together by variant so that copies are reused.
 func groups(trials []*trial) (all [][]*trial) {
 	type key struct {
 		path  string
-		alone *Replay
+		alone *replayfile.Replay
 	}
 	index, firstUse := map[key]int{}, map[*topology.Topology]int{}
 	for i, t := range trials {

@@ -2,22 +2,24 @@ package replay
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
-	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/experiment"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
 // trial is one run of one case.
 type trial struct {
-	*Case
+	*replayfile.Case
 	on         *topology.Topology
 	proving    string // the variant that it is meant to fail on
 	longerHold time.Duration
+	habits     *habits
 
 	isLast         func() bool // on its copy: no later case would notice that a service had died of this one
 	onlyDied       bool        // a service died, though nothing was broken and every check held
@@ -28,7 +30,7 @@ type trial struct {
 
 // repeat runs the case so many times, and keeps its first bad result. One that
 // passes only sometimes has failed, whatever was wrong with the other runs.
-func (t *trial) repeat(ctx context.Context, b *Bench, times int, isLast func() bool) {
+func (t *trial) repeat(ctx context.Context, w *experiment.Worker, times int, isLast func() bool) {
 	t.ran = true
 	blank, passed, seconds := t.result, 0, 0.0
 	var kept report.Case
@@ -37,7 +39,8 @@ func (t *trial) repeat(ctx context.Context, b *Bench, times int, isLast func() b
 		if i == times-1 {
 			t.isLast = isLast
 		}
-		if t.run(ctx, b, i); t.result.Verdict == report.Pass {
+		t.run(ctx, w, i)
+		if t.result.Verdict == report.Pass {
 			passed++
 		}
 		if seconds += t.result.Seconds; i == 0 || kept.Verdict == report.Pass {
@@ -48,10 +51,11 @@ func (t *trial) repeat(ctx context.Context, b *Bench, times int, isLast func() b
 		}
 	}
 	t.result = kept
-	if t.result.Seconds = seconds; ctx.Err() != nil {
-		// A hold, a recovery or a repetition may have been cut short.
+	t.result.Seconds = seconds
+	if ctx.Err() != nil {
+		// A repetition may have been left out.
 		if t.result.Verdict != report.Invalid {
-			t.result.Add(invalid(t.Pos, "the run was interrupted"))
+			t.result.Add(report.InvalidAt(t.Pos, "the run was interrupted"))
 		}
 		return
 	}
@@ -65,143 +69,20 @@ func (t *trial) repeat(ctx context.Context, b *Bench, times int, isLast func() b
 	}
 }
 
-func (t *trial) run(ctx context.Context, b *Bench, repetition int) {
-	c, err := b.Copy(ctx, t.on)
-	t.result.Started = time.Now()
-	if ctx.Err() != nil {
-		t.result.Add(invalid(t.Pos, "the run was interrupted"))
-		return
-	} else if err != nil {
-		t.result.Add(invalidBecause(err, t.Pos))
-		t.result.Clean()
-		return
-	}
-	sound, err := t.runOn(ctx, &site{copy: c, vars: c.Vars(fmt.Sprint(t.Replay.Name, "/", t.Name, "/", repetition)), probe: t.Replay.Probe})
-	if err != nil {
-		t.result.Add(invalidBecause(err, t.Pos))
-	}
-	t.result.Seconds, c.LastUsed = time.Since(t.result.Started).Seconds(), time.Now()
-	t.result.Clean()
-	if !sound {
-		b.Discard()
-	}
+// habits is what is known of a replay's services: whether they have been watched for calls after the healthy probe's reply, and whether they made any.
+type habits struct{ watched, callsLate atomic.Bool }
+
+// PlayOnce runs a case by itself.
+func PlayOnce(ctx context.Context, w *experiment.Worker, c *replayfile.Case) report.Case {
+	t := trial{Case: c, on: c.Topology, habits: new(habits), result: report.Case{Verdict: report.Pass}}
+	t.run(ctx, w, 0)
+	return t.result
 }
 
-// runOn reports whether the copy is fit for another case.
-func (t *trial) runOn(ctx context.Context, at *site) (sound bool, err error) {
-	if err := at.copy.Died(); err != nil {
-		return false, err
-	}
-	var healthy *Output
-	if t.Replay.Probe != nil {
-		baseline, problems, err := t.Replay.probeHealth(ctx, at, time.Time{})
-		if err != nil {
-			return false, err
-		}
-		if len(problems) > 0 {
-			t.result.Add(invalid(t.Replay.Healthy.Pos, "the probe is not healthy before any fault, so the case cannot be judged"))
-			t.result.Add(problems...)
-			return false, errors.Join(baseline.record(ctx, &t.result), at.copy.Died())
-		}
-		healthy = baseline.shown
-		if t.Replay.Distinct {
-			t.healthy = append(t.healthy, t.lookOf(healthy, at.vars))
-		}
-		t.awaitLateWork(ctx, baseline)
-	} else if t.readsLogs {
-		sleep(ctx, time.Until(at.copy.LastUsed.Add(lateWork))) // for the last lines of the setup, or of the case before
-	}
-	s, err := newScript(ctx, at)
-	if err != nil {
-		return false, err
-	}
-	s.longerHold, s.healthy = t.longerHold, healthy
-	t.result.Add(s.play(ctx, t.Steps)...)
-	up := s.putBack(ctx, &t.result)
-	if err := s.record(ctx, &t.result); err != nil || ctx.Err() != nil {
-		return false, err
-	}
-	if s.shown != nil && t.Replay.Distinct {
-		t.looks = append(t.looks, t.lookOf(s.shown, at.vars))
-	}
-	if !up && at.copy.Died() == nil {
-		return false, nil
-	}
-	ended := time.Now()
-	problems, err := t.Replay.awaitHealth(ctx, at, healthy)
-	if len(problems) == 0 && len(at.copy.Services) > 0 && t.isLast != nil && t.isLast() {
-		sleep(ctx, time.Until(ended.Add(lateWork)))
-		if died := at.copy.Died(); died != nil {
-			problems = []report.Problem{{Got: died.Error()}}
-		}
-	}
-	t.onlyDied = t.result.Verdict == report.Pass && len(t.result.Faults)+len(t.result.Receipts) == 0 && at.copy.Died() != nil
-	t.result.Add(problems...)
-	// Without a probe, nothing shows that a case which stopped halfway left the copy in order.
-	return len(problems) == 0 && err == nil && (t.Replay.Probe != nil || t.result.Verdict == report.Pass), err
-}
-
-// awaitLateWork keeps out of the case what a service logs or calls after its reply to the healthy probe.
-// Few make such calls, so once a replay's has been seen not to, only cases that read logs wait.
-func (t *trial) awaitLateWork(ctx context.Context, baseline *script) {
-	r, hasServices := t.Replay, baseline.copy.HasServices()
-	if !t.readsLogs && (!t.countsCalls || !hasServices || r.watched.Load() && !r.callsLate.Load()) {
-		return
-	}
-	before := baseline.window.position(ctx)
-	sleep(ctx, lateWork)
-	if baseline.window.position(ctx) != before {
-		r.callsLate.Store(true)
-	}
-	r.watched.Store(true)
-}
-
-// probeHealth runs the probe against healthy, once. The deadline may be zero.
-func (r *Replay) probeHealth(ctx context.Context, at *site, deadline time.Time) (*script, []report.Problem, error) {
-	s, err := newScript(ctx, at)
-	if err != nil {
-		return nil, nil, err
-	}
-	s.deadline = deadline
-	return s, s.play(ctx, []*conf.Node{r.healthyStep()}), nil
-}
-
-// awaitHealth returns what is still wrong once the time to recover is up.
-func (r *Replay) awaitHealth(ctx context.Context, at *site, healthy *Output) (problems []report.Problem, err error) {
-	if r.Probe != nil {
-		deadline := r.RecoveryDeadline(healthy.Elapsed)
-
-		limit, cancel := context.WithTimeout(ctx, r.RecoverWithin())
-		defer cancel()
-		var last *script
-		until(limit, func() bool {
-			if at.copy.Died() != nil {
-				return true
-			}
-			// One that has been unhealthy may be healthy only by turns.
-			const inARow = 3
-			needed := 1
-			if last != nil {
-				needed = inARow
-			}
-			for i := range needed {
-				last, problems, err = r.probeHealth(ctx, at, deadline.Add(time.Duration(i)*r.RecoverWithin()))
-				if len(problems) > 0 || err != nil {
-					break
-				}
-			}
-			return len(problems) == 0 || err != nil
-		})
-		for i := range problems {
-			p := &problems[i]
-			p.Wanted = "healthy again within " + conf.FormatDuration(r.RecoverWithin()) + " of the case's end: " + p.Wanted
-			if last.shown != nil {
-				p.Got += "\nthe probe shows " + last.shown.Outcome() + ": " + last.shown.Text()
-			}
-		}
-	}
-	if died := at.copy.Died(); died != nil {
-		return []report.Problem{{Got: died.Error()}}, err
-	}
-	return problems, err
+func (t *trial) run(ctx context.Context, w *experiment.Worker, repetition int) {
+	a := &attempt{trial: t, purpose: fmt.Sprint(t.FullName(), "/", repetition)}
+	_, _ = w.Conduct(ctx, experiment.Experiment{
+		Topology: t.on, At: t.Pos, Command: "run",
+		Healthy: a.checkHealthy, Schedule: []experiment.Stage{{During: a.play}}, Conclude: a.conclude,
+	}, &t.result) // the result has the error
 }

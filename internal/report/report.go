@@ -149,22 +149,6 @@ func (c *Case) Note(text string) {
 	}
 }
 
-// Problem is one thing that did not hold.
-type Problem struct {
-	Wanted  string `json:"wanted,omitempty"`
-	Got     string `json:"got"`
-	Invalid bool   `json:"invalid,omitempty"`
-	File    string `json:"file,omitempty"`
-	Line    int    `json:"line,omitempty"`
-}
-
-func (p Problem) String() string {
-	if p.Wanted == "" {
-		return p.Got
-	}
-	return "wanted " + p.Wanted + "; " + p.Got
-}
-
 // Fault is a fault that a case injected.
 type Fault struct {
 	Fault string    `json:"fault"`

@@ -10,9 +10,12 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/faultproxy/faultproxy/internal/checks"
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/hub"
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/probe"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
+	"github.com/faultproxy/faultproxy/internal/script"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -35,7 +38,7 @@ type generator struct{ defs map[string]*schema }
 // It requires no key, because a variant or an extending file gives only some.
 func JSON() ([]byte, error) {
 	g := generator{map[string]*schema{}}
-	root := g.object(reflect.TypeFor[replay.File]())
+	root := g.object(reflect.TypeFor[replayfile.File]())
 	maps.Copy(root.Properties, g.object(reflect.TypeFor[topology.File]()).Properties)
 	root.Schema, root.Title, root.Defs = "https://json-schema.org/draft/2020-12/schema", "faultproxy replay or topology", g.defs
 	text, err := json.MarshalIndent(root, "", "  ")
@@ -59,17 +62,17 @@ func (g generator) deferred(key string) *schema {
 	case "variants":
 		return mapOf(of[topology.File](g)())
 	case "cases":
-		return mapOf(of[replay.CaseFile](g)())
+		return mapOf(of[replayfile.CaseFile](g)())
 	case "profiles":
 		return mapOf(oneOrMore(faults))
 	case "fault", "inject":
 		return oneOrMore(faults)
 	case "setup", "steps":
-		return oneOrMore(of[replay.Step](g))
+		return oneOrMore(of[script.Step](g))
 	case "probe":
-		return of[replay.Action](g)()
+		return of[probe.Action](g)()
 	case "healthy", "expect":
-		return of[replay.Checks](g)()
+		return of[checks.Checks](g)()
 	case "build":
 		return oneOrMore(scalar)
 	}
@@ -78,7 +81,7 @@ func (g generator) deferred(key string) *schema {
 
 func (g generator) of(t reflect.Type) *schema {
 	switch t {
-	case reflect.TypeFor[conf.Value](), reflect.TypeFor[toxics.Payload](), reflect.TypeFor[replay.Shape]():
+	case reflect.TypeFor[conf.Value](), reflect.TypeFor[toxics.Payload](), reflect.TypeFor[checks.Shape]():
 		return &schema{}
 	case reflect.TypeFor[conf.PathValues]():
 		return mapOf(&schema{})
@@ -88,7 +91,7 @@ func (g generator) of(t reflect.Type) *schema {
 		return mapOf(of[hub.StubReply](g)())
 	case reflect.TypeFor[toxics.Body]():
 		return either(g.object(t), &schema{})
-	case reflect.TypeFor[replay.Pattern]():
+	case reflect.TypeFor[checks.Pattern]():
 		return scalar()
 	case reflect.TypeFor[time.Duration]():
 		return either(&schema{Types: []string{"string", "null"}}, &schema{Type: "integer", Maximum: new(0.0)})

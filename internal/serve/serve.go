@@ -20,8 +20,9 @@ import (
 	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/relay"
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/script"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
@@ -123,7 +124,7 @@ func (o *Options) load(ctx context.Context, supervisor *service.Supervisor) (pro
 		}
 		return proxies, nil, err
 	}
-	top, err := (&replay.Loader{Env: service.Snapshot()}).LoadTopology(o.Config)
+	top, err := (&replayfile.Loader{Env: service.Snapshot()}).LoadTopology(o.Config)
 	for variant := range strings.FieldsFuncSeq(o.Variant, func(r rune) bool { return r == '+' }) {
 		if err == nil {
 			top, err = top.Variant(variant)
@@ -136,7 +137,7 @@ func (o *Options) load(ctx context.Context, supervisor *service.Supervisor) (pro
 	case top.Compose != nil:
 		err = errors.New("a compose stack has its own server: start it with docker compose up, and give that server --links-only")
 	default:
-		booted, err = (&replay.Session{Supervisor: supervisor, Seed: o.Seed}).Boot(ctx, top)
+		booted, err = script.NewLab(supervisor, o.Seed).Boot(ctx, top)
 	}
 	return nil, booted, err
 }

@@ -5,13 +5,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/report"
 )
 
-// baseline is what the probe does when nothing fails, or while one fault is held.
+// baseline is what the probe does when nothing fails, or under the faults of some trials.
 type baseline struct {
-	held           *trial
+	under          []*trial
 	calls          []*call
 	runs           []*observation
 	stdout, stderr *model
@@ -19,8 +19,8 @@ type baseline struct {
 	texts, logged  []string
 }
 
-func newBaseline(runs []*observation, calls []*call, held *trial) *baseline {
-	b := &baseline{held: held, calls: calls, runs: runs}
+func newBaseline(runs []*observation, calls []*call, under []*trial) *baseline {
+	b := &baseline{under: under, calls: calls, runs: runs}
 	var stdout, stderr []string
 	for _, run := range runs {
 		stdout, stderr = append(stdout, run.out.Body), append(stderr, run.out.Stderr)
@@ -31,15 +31,15 @@ func newBaseline(runs []*observation, calls []*call, held *trial) *baseline {
 }
 
 // with also learns from a later healthy output, which shows what has drifted since.
-func (b *baseline) with(later *replay.Output) *baseline {
+func (b *baseline) with(later *probe.Output) *baseline {
 	if len(b.stdout.compare(later.Body).missing)+len(b.stderr.compare(later.Stderr).missing) == 0 {
 		return b
 	}
-	return newBaseline(append(slices.Clone(b.runs), &observation{out: later}), b.calls, b.held)
+	return newBaseline(append(slices.Clone(b.runs), &observation{out: later}), b.calls, b.under)
 }
 
 // lacking returns a line of the result that an output with no fault has lost, or "". A number may drift, but not to zero.
-func (b *baseline) lacking(o *replay.Output) string {
+func (b *baseline) lacking(o *probe.Output) string {
 	d := b.stdout.compare(o.Body)
 	if lost := slices.DeleteFunc(d.missing, renumbered(d.extra, func(_, now float64) bool { return now != 0 })); len(lost) > 0 {
 		return lost[0].line
@@ -59,7 +59,7 @@ type reading struct {
 
 // read sets an output against the baseline. echo is the body that was injected. detours is
 // the calls that it took to get round the fault, or 0 if the program never got its answer.
-func (b *baseline) read(o *replay.Output, echo string, detours int) (r reading) {
+func (b *baseline) read(o *probe.Output, echo string, detours int) (r reading) {
 	r.failed = !o.Succeeded() && o.Outcome() != b.runs[0].out.Outcome()
 	// An error page that is passed on as if it were the data warns nobody.
 	body := o.Body
@@ -100,4 +100,12 @@ func (b *baseline) slowest() (took time.Duration) {
 		took = max(took, run.out.Elapsed)
 	}
 	return took
+}
+
+func (b *baseline) describeFaults() string {
+	var names []string
+	for _, t := range b.under {
+		names = append(names, t.call.key()+": "+t.name())
+	}
+	return strings.Join(names, "; ")
 }

@@ -7,9 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/faultproxy/faultproxy/internal/evidence"
 	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/proto"
-	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -48,13 +49,13 @@ func (c *call) among(entries []journal.Entry) []journal.Entry {
 	if c.match == nil {
 		return slices.DeleteFunc(slices.Clone(entries), func(e journal.Entry) bool { return e.Link != c.link })
 	}
-	return replay.Calls(entries, c.link, c.match)
+	return evidence.Calls(entries, c.link, c.match)
 }
 
 var numbered = regexp.MustCompile(`^(\d+|[A-Za-z]{1,12}[-_]\d+|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})$`)
 
 func looksLikeID(segment string) bool {
-	return numbered.MatchString(segment) || slices.ContainsFunc(strings.FieldsFunc(segment, func(r rune) bool { return strings.ContainsRune("-_.:", r) }), replay.IsID)
+	return numbered.MatchString(segment) || slices.ContainsFunc(strings.FieldsFunc(segment, func(r rune) bool { return strings.ContainsRune("-_.:", r) }), probe.IsID)
 }
 
 // route is a request's method and the segments of its path or key, with * for each id.

@@ -18,8 +18,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/script"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/sweep"
 	"github.com/faultproxy/faultproxy/internal/testservers"
@@ -116,7 +117,7 @@ func (s specimen) command(t *testing.T, goClients string) []string {
 }
 
 func sweepClient(t *testing.T, command []string, o sweep.Options) []report.Case {
-	target, err := sweep.FromCommand(&replay.Loader{Env: service.Snapshot()}, []string{"SHOP_URL=" + newShop(t)}, append(command, t.TempDir()))
+	target, err := sweep.FromCommand(&replayfile.Loader{Env: service.Snapshot()}, []string{"SHOP_URL=" + newShop(t)}, append(command, t.TempDir()))
 	require.NoError(t, err)
 	supervisor := new(service.Supervisor)
 	defer supervisor.Close()
@@ -125,7 +126,7 @@ func sweepClient(t *testing.T, command []string, o sweep.Options) []report.Case 
 
 func sweepTarget(t *testing.T, supervisor *service.Supervisor, target *sweep.Target, o sweep.Options) *report.Report {
 	o.Target, o.Progress, o.Rerun = target, report.Quiet{}, func(...string) string { return "" }
-	o.Session = &replay.Session{Supervisor: supervisor, Seed: 1}
+	o.Lab = script.NewLab(supervisor, 1)
 	result, err := sweep.Run(t.Context(), o)
 	require.NoError(t, err)
 	require.NotEmpty(t, result.Cases)

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/sweep"
@@ -19,7 +19,7 @@ import (
 func TestOtherProtocols(t *testing.T) {
 	t.Parallel()
 	verdicts := func(t *testing.T, upstream, script string, only ...string) map[string]report.Grade {
-		target, err := sweep.FromCommand(&replay.Loader{Env: service.Snapshot()}, []string{"URL=" + upstream}, []string{"sh", "-c", script})
+		target, err := sweep.FromCommand(&replayfile.Loader{Env: service.Snapshot()}, []string{"URL=" + upstream}, []string{"sh", "-c", script})
 		require.NoError(t, err)
 		supervisor := new(service.Supervisor)
 		defer supervisor.Close()

@@ -13,7 +13,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/files"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -144,7 +144,7 @@ func (b *baseline) constants(lines []*template, absent string) string {
 	for _, t := range lines {
 		pieces := append([]string{t.line}, plainWords.FindAllString(t.blurred, -1)...)
 		i := slices.IndexFunc(pieces, func(piece string) bool {
-			return len(piece) < 200 && replay.Blur(piece) == piece && secret.Hide(piece) == piece && strings.Contains(t.blurred, piece) && !strings.Contains(absent, piece) &&
+			return len(piece) < 200 && probe.Blur(piece) == piece && secret.Hide(piece) == piece && strings.Contains(t.blurred, piece) && !strings.Contains(absent, piece) &&
 				piece != "id" && piece != "time" && !slices.ContainsFunc(b.texts, func(text string) bool { return !strings.Contains(text, piece) })
 		})
 		if i >= 0 && len(found) < 3 && !slices.Contains(found, quote(pieces[i])) && (t.varies == nil || i > 0) {

@@ -7,23 +7,24 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/faultproxy/faultproxy/internal/evidence"
 	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/proto"
-	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 )
 
 // observation is all that one run of the probe showed.
 type observation struct {
-	out      *replay.Output
-	wire     *replay.Wire
+	out      *probe.Output
+	wire     *evidence.Wire
 	crossed  []string
 	received map[string]int64 // bytes from each link's upstream
 	logs     string
 	saved    []string // values that the setup or ${random} made
 	died     error
-	after    *replay.Output // of the run that showed it healthy again
-	stuck    string         // how the probe was still broken afterwards
+	after    *probe.Output // of the run that showed it healthy again
+	stuck    string        // how the probe was still broken afterwards
 }
 
 // finding is a verdict with its evidence.
@@ -43,7 +44,7 @@ func grade(t *trial, o *observation, others []*call) finding {
 		detours = max(len(slices.DeleteFunc(slices.Clone(o.wire.Entries), func(e journal.Entry) bool { return len(e.Faults) == 0 })), 1)
 	}
 	r := t.base.read(o.out, t.mode.echo, detours)
-	if r.changed != "" && !r.failed && o.after != nil && t.base.held == nil {
+	if r.changed != "" && !r.failed && o.after != nil && len(t.base.under) == 0 {
 		r = t.base.with(o.after).read(o.out, t.mode.echo, detours)
 	}
 	found := func(grade report.Grade, format string, args ...any) finding {
@@ -163,7 +164,7 @@ func failedForGood(t *trial, entries []journal.Entry) bool {
 	if t.call.match == nil && t.when == report.Always {
 		return true
 	}
-	own := t.faults()[len(t.faults())-1].Kind
+	own := t.ownFault().Kind
 	return slices.ContainsFunc(journal.ByTarget(t.call.among(entries)), func(attempts []journal.Entry) bool {
 		return slices.Contains(attempts[len(attempts)-1].Faults, own.Name)
 	})

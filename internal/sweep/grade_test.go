@@ -13,25 +13,26 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/faultproxy/faultproxy/internal/evidence"
 	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/proto/http1"
 	"github.com/faultproxy/faultproxy/internal/proto/web"
-	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // printed is a command's output. In text, standard error follows a form feed.
-func printed(code int, text string) *replay.Output {
+func printed(code int, text string) *probe.Output {
 	stdout, stderr, _ := strings.Cut(text, "\f")
-	return &replay.Output{Exit: &service.Exit{Code: code}, Body: stdout, Stderr: stderr, Elapsed: 1500 * time.Millisecond}
+	return &probe.Output{Exit: &service.Exit{Code: code}, Body: stdout, Stderr: stderr, Elapsed: 1500 * time.Millisecond}
 }
 
 // wire makes a journal from calls such as "GET /a 200", "GET /a 500" (injected) and "POST /a lost KEY", pause apart.
-func wire(pause time.Duration, calls ...string) *replay.Wire {
-	w := new(replay.Wire)
+func wire(pause time.Duration, calls ...string) *evidence.Wire {
+	w := new(evidence.Wire)
 	for i, text := range calls {
 		parts := strings.Fields(text)
 		e := journal.Entry{Link: "api", Method: parts[0], Target: parts[1], Start: time.Unix(0, 0).Add(time.Duration(i) * pause), End: journal.Done}
@@ -167,7 +168,7 @@ func TestWhatHappenedAround(t *testing.T) {
 		o    observation
 		want report.Grade
 	}{
-		"no answer comes first":           {observation{out: &replay.Output{TimedOut: true}, died: errors.New("died")}, report.Hung},
+		"no answer comes first":           {observation{out: &probe.Output{TimedOut: true}, died: errors.New("died")}, report.Hung},
 		"a service died":                  {observation{out: printed(1, "500"), died: errors.New("died"), stuck: "broken"}, report.Crashed},
 		"a panic in a log":                {observation{out: printed(1, "500"), logs: "http: panic serving"}, report.Crashed},
 		"still broken":                    {observation{out: printed(0, ""), stuck: "broken"}, report.Stuck},

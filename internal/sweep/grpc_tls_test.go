@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/sweep"
@@ -69,7 +69,7 @@ links: {api: {upstream: "h2c://%s", tls: true}}
 probe: {run: [%q], env: {HEALTH_ADDR: "${api.addr}", SWALLOW: %t, GORACE: atexit_sleep_ms=0}}
 healthy: {contains: "serving: true"}
 `, listener.Addr(), self, swallow), 0o600))
-		target, err := sweep.FromReplay(&replay.Loader{Env: service.Snapshot()}, file, "")
+		target, err := sweep.FromReplay(&replayfile.Loader{Env: service.Snapshot()}, file, "")
 		require.NoError(t, err)
 		cases := sweepTarget(t, supervisor, target, sweep.Options{Deadline: time.Minute, Only: only}).Cases
 		assert.Len(t, cases, len(only))

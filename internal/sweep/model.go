@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/probe"
 )
 
 // linesOf splits an output into the units that are compared: its lines, or for
@@ -48,7 +48,7 @@ var (
 	tally = regexp.MustCompile(`(?i)\b(attempts?|retries|tries|try)(\W{1,3})\d+|\d+ (attempt|tr|retr)(s|y|ies)?\b`)
 	// clock is a time or a date that moves too slowly for a few healthy runs to show it.
 	clock = regexp.MustCompile(`\b\d\d?[:h]\d\d( ?[APap][Mm])?\b|\b\d\d?[./]\d\d?[./]\d{4}\b`)
-	// absent is a blank where replay.Blur would take any word for an id.
+	// absent is a blank where probe.Blur would take any word for an id.
 	absent     = regexp.MustCompile(`(?i)\b(none|null|nil|undefined|unknown)\b|(id\W{1,3})0(\s|$)`)
 	amount     = regexp.MustCompile(`\d+(\.\d+)?`)
 	plural     = regexp.MustCompile(`(0 \pL+?)s\b`)
@@ -56,7 +56,7 @@ var (
 )
 
 func blur(line string) string {
-	line = replay.Blur(absent.ReplaceAllString(line, "$2<blank>$3"))
+	line = probe.Blur(absent.ReplaceAllString(line, "$2<blank>$3"))
 	return strings.Join(strings.Fields(clock.ReplaceAllString(tally.ReplaceAllString(line, "<tries>"), "<time>")), " ")
 }
 

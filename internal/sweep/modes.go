@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"slices"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
@@ -114,13 +115,24 @@ func modeOf(fault string) string {
 	return mode
 }
 
-// meets reports whether the probe meets this cause, by the trial's own fault or the one held.
+// withThoseBeneath lists the trials whose faults are in place for this one: those that bring a fallback out, and then itself.
+func (t *trial) withThoseBeneath() []*trial { return append(slices.Clip(t.base.under), t) }
+
+// meets reports whether the probe meets this cause, by any of those faults.
 func (t *trial) meets(c *proto.Cause) bool {
-	return t.mode.cause == c || t.base.held != nil && t.base.held.meets(c)
+	return slices.ContainsFunc(t.withThoseBeneath(), func(each *trial) bool { return each.mode.cause == c })
 }
 
-// faults is what to inject: the fault that brings a fallback out, if any, and the trial's own.
-func (t *trial) faults() []toxics.Fault {
+func (t *trial) faults() []toxics.Fault { return faultsOf(t.withThoseBeneath()) }
+
+func faultsOf(trials []*trial) (faults []toxics.Fault) {
+	for _, t := range trials {
+		faults = append(faults, t.ownFault())
+	}
+	return faults
+}
+
+func (t *trial) ownFault() toxics.Fault {
 	f := toxics.New(t.call.link, t.mode.effect)
 	if f.Kind.Level.OnRequests() {
 		f.Match = t.call.match
@@ -131,10 +143,7 @@ func (t *trial) faults() []toxics.Fault {
 	case report.Later:
 		f.After = 1
 	}
-	if t.base.held == nil {
-		return []toxics.Fault{f}
-	}
-	return append(t.base.held.faults(), f)
+	return f
 }
 
 func trialsOf(calls []*call, base *baseline, deadline time.Duration) (trials []*trial) {

@@ -3,12 +3,10 @@
 package sweep
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -16,20 +14,16 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/experiment"
 	"github.com/faultproxy/faultproxy/internal/proto"
-	"github.com/faultproxy/faultproxy/internal/replay"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
-// healthyRuns is how many runs a baseline is learnt from, after one that warms caches.
-const healthyRuns = 3
-
 // Options configure a sweep.
 type Options struct {
 	Target   *Target
-	Session  *replay.Session
+	Lab      *experiment.Lab
 	Deadline time.Duration
 	Jobs     int // zero is the topology's
 	Strict   bool
@@ -77,7 +71,7 @@ func Plan(ctx context.Context, o Options) ([]Planned, error) {
 
 // Run sweeps.
 func Run(ctx context.Context, o Options) (*report.Report, error) {
-	s := &sweeper{Options: o, result: report.New(o.Session.Seed), fallbacks: map[*trial][]*call{}, emitted: map[string]bool{}}
+	s := &sweeper{Options: o, result: report.New(o.Lab.Seed), fallbacks: map[*trial][]*call{}, emitted: map[string]bool{}}
 	s.result.Command, s.result.Shard, s.result.Partial = "sweep", o.Shard, len(o.Only) > 0
 	trials, scouts, err := s.prepare(ctx)
 	if err != nil {
@@ -221,102 +215,6 @@ func (s *sweeper) unknownFilter() error {
 	return errors.New("--only selects no case")
 }
 
-// learn runs the probe several times, healthy or under a fault that brings out a fallback.
-func (s *sweeper) learn(ctx context.Context, held *trial) (base *baseline, err error) {
-	s.Progress.Status("learning what the probe does")
-	defer s.Progress.Status("")
-	s.Session.Each(ctx, 1, 1, func(bench *replay.Bench, _ int) {
-		var runs []*observation
-		if runs, err = s.sample(ctx, bench, held); err != nil {
-			return
-		}
-		calls, unsteady := s.callsIn(runs)
-		if base = newBaseline(runs, calls, held); len(unsteady) > 0 && s.result != nil && held == nil {
-			s.note("Not swept, since only some healthy runs made them: " + strings.Join(unsteady, "; "))
-		}
-	})
-	return base, cmp.Or(ctx.Err(), err)
-}
-
-func (s *sweeper) sample(ctx context.Context, bench *replay.Bench, held *trial) (runs []*observation, err error) {
-	c, err := bench.Copy(ctx, s.Target.Topology)
-	if err != nil {
-		return nil, err
-	}
-	prober := s.Target.Prober(c, fmt.Sprint("learn", held != nil))
-	var faults []toxics.Fault
-	if held != nil {
-		faults = held.faults()
-	} else if err := s.survey(ctx, c.Network, prober); err != nil {
-		return nil, err
-	}
-	for i := range 1 + healthyRuns {
-		record := report.Case{Verdict: report.Pass}
-		run, err := s.observe(ctx, c, prober, faults, &record)
-		if err != nil {
-			return nil, err
-		}
-		if held == nil {
-			if err := s.checkHealthy(prober, run, &record); err != nil {
-				record.Clean()
-				hint := "Check that it works by itself, and that each upstream is running"
-				if i > 0 {
-					hint = "It passed before, so it may not be repeatable; a sweep runs it many times"
-				}
-				return nil, fmt.Errorf("%w. %s.\n%s", err, hint, record.Explain())
-			}
-		}
-		runs = append(runs, run)
-	}
-	return runs[1:], nil
-}
-
-func (s *sweeper) checkHealthy(prober *replay.Prober, run *observation, record *report.Case) error {
-	checks, err := prober.Checks(s.Target.Healthy)
-	if err != nil {
-		return err
-	}
-	if record.Add(checks.JudgeOutput(run.out)...); record.Verdict != report.Pass {
-		return errors.New("the probe fails with no fault injected")
-	}
-	for _, link := range run.crossed {
-		if why := run.wire.Blind(link); why != "" {
-			return fmt.Errorf("%s; if it is not HTTP, give its upstream as host:port", why)
-		}
-	}
-	for _, e := range run.wire.Entries {
-		if e.NamesUpstream && e.Link != s.entrance {
-			return errors.New(replay.LeadsRound(e.Link))
-		}
-	}
-	return nil
-}
-
-// survey notes the links, and says which upstreams will be called before any is.
-func (s *sweeper) survey(ctx context.Context, network control.Network, prober *replay.Prober) error {
-	links, err := network.Links(ctx)
-	if err != nil {
-		return err
-	}
-	action, err := prober.Next(0)
-	if err != nil {
-		return err
-	}
-	s.protocols = map[string]*proto.Protocol{}
-	var upstreams []string
-	for _, l := range links {
-		s.protocols[l.Name] = l.Protocol()
-		if action.HTTP != nil {
-			if target, err := url.Parse(action.HTTP.URL); err == nil && strings.Contains(l.URL+"/", target.Host+"/") {
-				s.entrance = l.Name
-			}
-		}
-		upstreams = append(upstreams, fmt.Sprintf("%s (%s)", cmp.Or(l.Upstream, "a stub"), l.Name))
-	}
-	s.Progress.Say("Calling " + strings.Join(upstreams, ", ") + " many times; writes will be repeated.")
-	return nil
-}
-
 // fallbackTrials sweeps each call that appeared only under a fault, with the first such fault held.
 func (s *sweeper) fallbackTrials(ctx context.Context, done []*trial) (trials []*trial, err error) {
 	known := map[string]bool{}
@@ -329,7 +227,7 @@ func (s *sweeper) fallbackTrials(ctx context.Context, done []*trial) (trials []*
 			if t.mode.slow != slow || s.halted.Load() || len(slices.DeleteFunc(s.fallbacks[t], isKnown)) == 0 {
 				continue
 			}
-			base, err := s.learn(ctx, t)
+			base, err := s.learn(ctx, t.withThoseBeneath())
 			if err != nil {
 				return nil, err
 			}

@@ -11,14 +11,14 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/hub"
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
 // Target is what is swept: a replay's probe, or a command.
 type Target struct {
-	*replay.Replay
+	*replayfile.Replay
 	Topology *topology.Topology
 
 	command *conf.Node // the replay that was made for a command; nil for a file
@@ -26,7 +26,7 @@ type Target struct {
 }
 
 // FromReplay sweeps the probe of a replay file, on a variant if one is named.
-func FromReplay(loader *replay.Loader, file, variant string) (*Target, error) {
+func FromReplay(loader *replayfile.Loader, file, variant string) (*Target, error) {
 	r, err := loader.LoadFile(file)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // FromCommand sweeps a command. Each of links is NAME=UPSTREAM, and sets that variable to a link.
-func FromCommand(loader *replay.Loader, links, args []string) (*Target, error) {
+func FromCommand(loader *replayfile.Loader, links, args []string) (*Target, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, err

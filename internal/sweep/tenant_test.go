@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/replayfile"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/report/render"
 	"github.com/faultproxy/faultproxy/internal/service"
@@ -22,7 +22,7 @@ func TestTenant(t *testing.T) {
 	supervisor := new(service.Supervisor) // shared, so that the tenant is built once
 	defer supervisor.Close()
 	sweepTenant := func(t *testing.T, file, variant string, only ...string) *report.Report {
-		target, err := sweep.FromReplay(&replay.Loader{Env: service.Snapshot(), Topology: "../../replays/faultproxy.yaml"}, file, variant)
+		target, err := sweep.FromReplay(&replayfile.Loader{Env: service.Snapshot(), Topology: "../../replays/faultproxy.yaml"}, file, variant)
 		require.NoError(t, err)
 		return sweepTarget(t, supervisor, target, sweep.Options{Deadline: 4 * time.Second, Strict: true, Only: only})
 	}

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/experiment"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/report"
-	"github.com/faultproxy/faultproxy/internal/topology"
-	"github.com/faultproxy/faultproxy/internal/toxics"
+	"github.com/faultproxy/faultproxy/internal/wait"
 )
 
 // runAll returns the results of the trials that were run, in order.
@@ -23,10 +23,10 @@ func (s *sweeper) runAll(ctx context.Context, trials []*trial) []report.Case {
 	results := make([]report.Case, len(trials))
 	var warm sync.Map // copies on which the probe has run
 	s.Progress.Expect(len(trials))
-	s.Session.Each(ctx, cmp.Or(s.Jobs, s.Target.Topology.Copies()), len(trials), func(bench *replay.Bench, i int) {
+	s.Lab.Each(ctx, cmp.Or(s.Jobs, s.Target.Topology.Copies()), len(trials), func(worker *experiment.Worker, i int) {
 		if t := trials[i]; !s.halted.Load() {
 			defer s.Progress.Running(t.call.String() + ": " + t.name())()
-			if result := s.try(ctx, bench, t, &warm); ctx.Err() == nil {
+			if result := s.try(ctx, worker, t, &warm); ctx.Err() == nil {
 				results[i] = result
 				s.Progress.Finished(&result)
 			}
@@ -35,61 +35,43 @@ func (s *sweeper) runAll(ctx context.Context, trials []*trial) []report.Case {
 	return slices.DeleteFunc(results, func(c report.Case) bool { return c.Verdict == "" })
 }
 
-func (s *sweeper) try(ctx context.Context, bench *replay.Bench, t *trial, warm *sync.Map) report.Case {
+func (s *sweeper) try(ctx context.Context, w *experiment.Worker, t *trial, warm *sync.Map) report.Case {
 	result := report.Case{
-		Swept:   &report.Swept{Link: t.call.link, Call: t.call.String(), Mode: t.mode.name, Timing: t.when},
-		Verdict: report.Pass, Started: time.Now(),
-		Rerun: s.Rerun("--only", t.call.link, "--only", t.call.String(), "--only", t.exactName()),
+		Swept:   &report.Swept{Link: t.call.link, Call: t.call.String(), Mode: t.mode.name, Timing: t.when, While: t.base.describeFaults()},
+		Verdict: report.Pass, Rerun: s.Rerun("--only", t.call.link, "--only", t.call.String(), "--only", t.exactName()),
 	}
-	if held := t.base.held; held != nil {
-		result.Swept.While = held.call.key() + ": " + held.name()
-	}
-	c, err := bench.Copy(ctx, s.Target.Topology)
-	if err != nil {
-		result.Add(report.Problem{Got: err.Error(), Invalid: true})
-		return result
-	}
-	prober := s.Target.Prober(c, t.call.key()+t.name())
-	// A fresh service has yet to make the calls that it makes only once.
-	if _, ran := warm.LoadOrStore(c, true); !ran && len(c.Services) > 0 {
-		if _, broken := s.healthProblem(ctx, c, prober, s.Deadline); broken != "" {
-			err = errors.New("before any fault, " + broken)
+	o := &observer{sweeper: s, purpose: t.call.key() + t.name()}
+	pooled := false
+	fit, _ := w.Conduct(ctx, o.asExperiment(t.faults(), func(ctx context.Context, run *experiment.Run) error {
+		// A fresh service has yet to make the calls that it makes only once.
+		_, warmed := warm.LoadOrStore(run.Instance, true)
+		if !warmed && len(run.Instance.Services) > 0 {
+			if _, problem := o.probeHealthy(ctx, s.Deadline); problem != "" {
+				return errors.New("before any fault, " + problem)
+			}
 		}
-	}
-	sound := false
-	if err == nil {
-		sound, err = s.judge(ctx, c, prober, t, &result)
-	}
-	if err != nil {
-		result.Add(report.Problem{Got: err.Error(), Invalid: true})
-	}
-	result.Seconds = time.Since(result.Started).Seconds()
-	result.Clean()
-	if !sound {
-		s.halted.CompareAndSwap(false, len(c.Services) == 0)
-		bench.Discard()
+		// A connection fault counts open connections first, so the last run's must be gone. A pool's stay.
+		pooled = t.call.match == nil && t.when == report.Once && !wait.Within(ctx, time.Second, func() bool { return isIdle(ctx, run.Instance.Network, t.call.link) })
+		return nil
+	}, func(ctx context.Context, run *experiment.Run) (bool, error) { return o.judge(ctx, run, t, pooled) }), &result) // the result has the error
+	if !fit && o.site != nil && len(o.site.Instance.Services) == 0 {
+		s.halted.Store(true)
 	}
 	return result
 }
 
-// judge runs one trial, and reports whether the copy is fit for another.
-func (s *sweeper) judge(ctx context.Context, c *topology.Instance, prober *replay.Prober, t *trial, result *report.Case) (sound bool, err error) {
-	// A connection fault counts open connections first, so the last run's must be gone. A pool's stay.
-	pooled := t.call.match == nil && t.when == report.Once && !replay.Until(ctx, time.Second, func() bool { return isIdle(ctx, c.Network, t.call.link) })
-	o, err := s.observe(ctx, c, prober, t.faults(), result)
-	if err != nil {
-		return false, err
-	}
-	recovered := s.Target.RecoveryDeadline(s.healthy.slowest())
-	replay.Until(ctx, s.Target.RecoverWithin(), func() bool {
-		o.after, o.stuck = s.healthProblem(ctx, c, prober, min(s.Deadline, max(time.Until(recovered).Round(time.Millisecond), time.Millisecond)))
-		return o.stuck == "" || c.Died() != nil
+// judge waits for recovery and grades the trial. It reports whether the instance is fit for another.
+func (o *observer) judge(ctx context.Context, run *experiment.Run, t *trial, pooled bool) (sound bool, err error) {
+	s, c, result := o.sweeper, run.Instance, run.Result
+	run.AwaitRecovery(ctx, s.Target.RecoverWithin(), s.healthy.slowest(), func(limit time.Duration) bool {
+		o.after, o.stuck = o.probeHealthy(ctx, min(s.Deadline, limit))
+		return o.stuck == ""
 	})
 	o.died = c.Died()
 	sound = o.stuck == "" && o.died == nil
 
-	others := s.otherCalls(t, o)
-	f := grade(t, o, others)
+	others := s.otherCalls(t, &o.observation)
+	f := grade(t, &o.observation, others)
 	if why := o.wire.Blind(t.call.link); why != "" && !f.grade.IsFinding(false) {
 		return sound, errors.New(why)
 	}
@@ -98,7 +80,7 @@ func (s *sweeper) judge(ctx context.Context, c *topology.Instance, prober *repla
 	} else if missed {
 		return sound, errors.New("the fault never fired: this run of the probe did not make the call")
 	}
-	if t.when == report.Always && t.base.held == nil && !o.out.TimedOut {
+	if t.when == report.Always && len(t.base.under) == 0 && !o.out.TimedOut {
 		s.mu.Lock()
 		s.fallbacks[t] = others
 		s.mu.Unlock()
@@ -107,7 +89,7 @@ func (s *sweeper) judge(ctx context.Context, c *topology.Instance, prober *repla
 	if n := futileRetries(t, o.wire.Entries); n > 1 {
 		s.note(fmt.Sprintf("%s was tried %d more times after a 404, which a retry seldom mends.", t.call.key(), n))
 	}
-	result.Swept.Look = fmt.Sprintf("%x", sha256.Sum256([]byte(replay.Look(o.out, prober.Vars()))))[:12]
+	result.Swept.Look = fmt.Sprintf("%x", sha256.Sum256([]byte(probe.Look(o.out, o.site.Vars))))[:12]
 	if !f.reading.failed && f.reading.changed == "" && len(f.reading.news) == 0 && !o.out.TimedOut {
 		result.Swept.Look = report.LooksHealthy
 	}
@@ -119,7 +101,7 @@ func (s *sweeper) judge(ctx context.Context, c *topology.Instance, prober *repla
 		result.Verdict = report.Fail
 	}
 	if s.EmitDir != "" {
-		result.File, err = s.emit(t, f, o)
+		result.File, err = s.emit(t, f, &o.observation)
 	}
 	return sound, err
 }
@@ -149,77 +131,4 @@ func (s *sweeper) otherCalls(t *trial, o *observation) []*call {
 // covers reports whether other, which was seen in one run, is this call.
 func (c *call) covers(other *call) bool {
 	return c.key() == other.key() || c.link == other.link && c.match != nil && other.match != nil && c.match.Matches(&other.sample)
-}
-
-// observe runs the probe once under faults, and puts the evidence into record too.
-func (s *sweeper) observe(ctx context.Context, c *topology.Instance, prober *replay.Prober, faults []toxics.Fault, record *report.Case) (*observation, error) {
-	action, err := prober.Next(s.Deadline)
-	if err != nil {
-		return nil, err
-	}
-	window, err := replay.OpenWindow(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	injection := replay.NewInjection(c.Network)
-	defer injection.Close(ctx)
-	if len(faults) > 0 {
-		if err := injection.Add(ctx, faults); err != nil {
-			return nil, err
-		}
-	}
-	o, start := &observation{received: map[string]int64{}, saved: slices.Clone(prober.Vars().Tokens)}, time.Now()
-	if o.out, err = action.Do(ctx, c); err != nil {
-		return nil, err
-	}
-	window.Settle(ctx)
-	window.AwaitEffects(ctx, s.isWrite)
-
-	links, linksErr := c.Network.Links(ctx)
-	o.wire, err = window.Wire(ctx)
-	crossed, crossedErr := window.Crossed(ctx)
-	if err := errors.Join(err, linksErr, crossedErr, injection.Close(ctx)); err != nil {
-		return nil, err
-	}
-	for _, l := range links {
-		o.received[l.Name] = l.FromUpstream - window.Link(l.Name).FromUpstream
-	}
-	for _, name := range crossed {
-		s.called.Store(name, true)
-	}
-	logs := window.Logs()
-	for _, running := range c.Services {
-		o.logs += logs[running.Name()].String() + "\n"
-	}
-	for _, value := range c.Saved {
-		o.saved = append(o.saved, value.AsText())
-	}
-	o.crossed, record.Faults = crossed, injection.Report(true) // every healthy run calls the link
-	record.Steps = []report.Step{{Step: action.String(), Start: start, Seconds: o.out.Elapsed.Seconds(), Outcome: o.out.Outcome(), Output: report.KeptOutput(o.out.Text())}}
-	window.Record(o.wire, record)
-	return o, nil
-}
-
-// brokenness runs the probe with no fault. It returns a healthy output, or else says how the probe is broken.
-func (s *sweeper) healthProblem(ctx context.Context, c *topology.Instance, prober *replay.Prober, timeout time.Duration) (*replay.Output, string) {
-	action, err := prober.Next(timeout)
-	if err != nil {
-		return nil, err.Error()
-	}
-	out, err := action.Do(ctx, c)
-	if err != nil {
-		return nil, err.Error()
-	}
-	checks, err := prober.Checks(s.Target.Healthy)
-	if err != nil {
-		return nil, err.Error()
-	}
-	if problems := checks.JudgeOutput(out); len(problems) > 0 {
-		return nil, fmt.Sprintf("the probe still fails (%s): %s", problems[0], report.Shorten(out.Text(), 300))
-	}
-	// A bare command has no checks but its exit code, so its result is held to what was learnt.
-	if line := s.healthy.lacking(out); s.Target.command != nil && line != "" {
-		return nil, "the result still lacks: " + report.Shorten(line, 80)
-	}
-	return out, ""
 }

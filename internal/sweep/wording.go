@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/faultproxy/faultproxy/internal/replay"
+	"github.com/faultproxy/faultproxy/internal/probe"
 )
 
 // alarmWords are how programs tell people that something is wrong, whatever it is.
@@ -89,7 +89,7 @@ func withoutNoise(text string) string {
 
 // crashIn returns the sign that a command met something that it did not handle, or "".
 // news is the lines that a healthy run does not print.
-func crashIn(o *replay.Output, news []string) string {
+func crashIn(o *probe.Output, news []string) string {
 	if o.Exit == nil {
 		return ""
 	}

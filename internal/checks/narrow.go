@@ -1,0 +1,37 @@
+package checks
+
+import (
+	"slices"
+
+	"github.com/faultproxy/faultproxy/internal/probe"
+	"github.com/faultproxy/faultproxy/internal/report"
+)
+
+// Narrow takes out the checks that cannot be laid to one of many probes, and names them. It reports whether any are left.
+func (c *Checks) Narrow(withoutLogs bool) (removed []string, anyLeft bool) {
+	if c.Calls != nil {
+		c.Calls, removed = nil, append(removed, "calls")
+	}
+	if c.Logs != nil && withoutLogs {
+		c.Logs, removed = nil, append(removed, "logs")
+	}
+	var choices []Checks
+	for _, choice := range c.Any {
+		more, usable := choice.Narrow(withoutLogs)
+		removed = append(removed, more...)
+		if usable {
+			choices = append(choices, choice)
+		}
+	}
+	c.Any = choices
+	return removed, c.needsOutput() || c.Logs != nil || c.Any != nil
+}
+
+// JudgeShown is JudgeOutput with the choices of any too.
+func (c *Checks) JudgeShown(out *probe.Output) []report.Problem {
+	problems := c.JudgeOutput(out)
+	if c.Any != nil && !slices.ContainsFunc(c.Any, func(choice Checks) bool { return len(choice.JudgeShown(out)) == 0 }) {
+		problems = append(problems, c.Any[0].JudgeShown(out)...)
+	}
+	return problems
+}

@@ -1,0 +1,69 @@
+package evidence
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/secret"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+// Wire is what the links saw during a case.
+type Wire struct {
+	journal.Page
+	Unparsed []string // links that carried bytes in which no requests could be seen
+	Refusing []string // links that were down
+	Holding  []string // links on which a fault holds what a client has sent
+}
+
+// Blind says why the record of a link's requests is incomplete, if it is.
+func (w *Wire) Blind(link string) string {
+	switch {
+	case slices.Contains(w.Dropped, link):
+		return fmt.Sprintf("the journal overflowed and dropped entries of link %s", link)
+	case slices.Contains(w.Refusing, link):
+		return fmt.Sprintf("link %s was down, and calls that the kernel refuses are not seen; reset shows them", link)
+	case slices.Contains(w.Unparsed, link):
+		return fmt.Sprintf("link %s carried bytes that it could not read as requests, or a body too large to match", link)
+	}
+	return ""
+}
+
+// LeadsRound explains a link whose replies gave away the upstream's address.
+func LeadsRound(link string) string {
+	return fmt.Sprintf("a reply on link %s names the upstream's own address, and a client that follows it leaves the link, unseen and unharmed. "+
+		"On an HTTP link, rewrite: {urls: true} keeps it there, and {urls: false} says that no client follows it", link)
+}
+
+// Calls returns the requests on a link that m selects.
+func Calls(entries []journal.Entry, link string, m *toxics.Match) (calls []journal.Entry) {
+	for i := range entries {
+		if e := &entries[i]; e.Link == link && e.IsRequest() && m.Matches(toxics.CallOf(e)) {
+			calls = append(calls, *e)
+		}
+	}
+	return calls
+}
+
+// CheckJournalMatch refuses a match on what the journal does not keep, which would never find anything.
+func CheckJournalMatch(m *toxics.Match) error {
+	if m == nil {
+		return nil
+	}
+	if m.JSON != nil {
+		return errors.New("the journal keeps no bodies, so calls cannot be matched by json")
+	}
+	if m.SQL != nil && m.SQL.NamesValue() {
+		return errors.New(`a statement's values may be bound, and the journal keeps none, so calls cannot be matched by one; write \? or \$1 in its place`)
+	}
+	for _, values := range []map[string]string{m.Headers, m.Query} {
+		for name, value := range values {
+			if value != "*" && secret.Named(name) {
+				return fmt.Errorf(`the journal masks %s, so calls cannot be matched by its value; "*" matches a call that has it`, name)
+			}
+		}
+	}
+	return nil
+}
