@@ -163,7 +163,8 @@ func longReport(b *bench, p *proxy) ([]figure, error) {
 		again.Replay, again.Case = fmt.Sprint("replay-", i/20), fmt.Sprint("again-", i%20)
 		one.Cases = append(one.Cases, again)
 	}
-	if out, err = json.Marshal(one); err != nil {
+	out, err = json.Marshal(one)
+	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(filepath.Join(b.dir, "out"))

@@ -92,7 +92,8 @@ func bulk(b *bench, p *proxy) ([]figure, error) {
 				Received struct{ Bytes, Seconds float64 } `json:"sum_received"`
 			}
 		}
-		if err = errors.Join(err, json.Unmarshal([]byte(out), &result)); err != nil || result.End.Received.Bytes == 0 {
+		err = errors.Join(err, json.Unmarshal([]byte(out), &result))
+		if err != nil || result.End.Received.Bytes == 0 {
 			return nil, errors.Join(err, errors.New(out))
 		}
 		got := result.End.Received

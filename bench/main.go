@@ -18,6 +18,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/service"
@@ -30,6 +31,7 @@ type bench struct {
 	dir              string
 	length           time.Duration
 	faultproxy       string
+	against          []string
 	web, http2, bulk string // the upstreams' addresses
 }
 
@@ -55,12 +57,14 @@ func main() {
 	set := flag.String("set", "peers", "what to measure: peers, protocols, growth or soak")
 	only := flag.String("only", "", "only the work whose name matches this `pattern`")
 	binary := flag.String("faultproxy", "", "measure this `binary`, in place of building one")
+	against := flag.String("against", "", "set these other `builds`, divided by commas, beside it in place of the peers")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	b := &bench{ctx: ctx, supervisor: new(service.Supervisor), length: *length, faultproxy: *binary}
+	b := &bench{ctx: ctx, supervisor: new(service.Supervisor), length: *length, faultproxy: *binary, against: strings.FieldsFunc(*against, func(r rune) bool { return r == ',' })}
 	err := b.run(*set, *only, *rounds)
 	b.supervisor.Close()
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }
@@ -82,20 +86,46 @@ func (b *bench) run(set, only string, rounds int) error {
 		return err
 	}
 	for _, w := range slices.DeleteFunc(works, func(w work) bool { return !pattern.MatchString(w.name) }) {
-		results := make([][][]figure, len(w.peers))
+		entrants := b.entrants(w)
+		results := make([][][]figure, len(entrants))
 		for round := range rounds {
-			for turn := range w.peers {
-				i := (round + turn) % len(w.peers) // no peer is always first
-				figures, err := w.measure(b, w.peers[i])
+			for turn := range entrants {
+				i := (round + turn) % len(entrants) // none is always first
+				own := *b
+				own.faultproxy = entrants[i].build
+				figures, err := w.measure(&own, entrants[i].proxy)
 				if err != nil {
-					return fmt.Errorf("%s, %s: %w", w.name, w.peers[i].name, err)
+					return fmt.Errorf("%s, %s: %w", w.name, entrants[i].name, err)
 				}
 				results[i] = append(results[i], figures)
 			}
 		}
-		printRow(w, results)
+		printRow(w, entrants, results)
 	}
 	return nil
+}
+
+// entrant is one line of a row.
+type entrant struct {
+	name, build string
+	proxy       *proxy
+}
+
+func (b *bench) entrants(w work) (all []entrant) {
+	if len(b.against) == 0 {
+		for _, p := range w.peers {
+			all = append(all, entrant{p.name, b.faultproxy, p})
+		}
+		return all
+	}
+	ours := w.peers[len(w.peers)-1]
+	if slices.Contains(w.peers, httpLink) {
+		ours = httpLink
+	}
+	for _, build := range append(slices.Clip(b.against), b.faultproxy) {
+		all = append(all, entrant{filepath.Base(build), build, ours})
+	}
+	return all
 }
 
 func (b *bench) prepare() (err error) {
@@ -104,7 +134,8 @@ func (b *bench) prepare() (err error) {
 			return fmt.Errorf("%w; on Debian: apt-get install wrk iperf3 haproxy nginx-light", err)
 		}
 	}
-	if b.dir, err = b.supervisor.TempDir("bench", service.Readable); err != nil {
+	b.dir, err = b.supervisor.TempDir("bench", service.Readable)
+	if err != nil {
 		return err
 	}
 	packages := []string{"github.com/Shopify/toxiproxy/v2/cmd/server"}
@@ -126,11 +157,11 @@ func (b *bench) output(program string, args ...string) (string, error) {
 }
 
 // printRow gives each figure's median, its range, and its ratio to the first peer's.
-func printRow(w work, results [][][]figure) {
+func printRow(w work, entrants []entrant, results [][][]figure) {
 	fmt.Printf("\n%s\n", w.name)
 	reference := map[string]float64{}
 	for i, rounds := range results {
-		fmt.Printf("  %-20s", w.peers[i].name)
+		fmt.Printf("  %-20s", entrants[i].name)
 		for n, first := range rounds[0] {
 			var values []float64
 			for _, figures := range rounds {

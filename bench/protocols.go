@@ -91,7 +91,8 @@ func fetch(transport *http.Transport, url string, clients int, length time.Durat
 				if err != nil {
 					return err
 				}
-				if _, err = io.Copy(io.Discard, reply.Body); reply.Body.Close() != nil || err != nil {
+				_, err = io.Copy(io.Discard, reply.Body)
+				if reply.Body.Close() != nil || err != nil {
 					return err
 				}
 			}

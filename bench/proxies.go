@@ -149,7 +149,8 @@ func (b *bench) with(p *proxy, upstream string, measure func(*running) ([]figure
 		return nil, err
 	}
 	defer s.Close()
-	if r.pid = s.Pids(b.ctx)[0]; p.scheme != nil {
+	r.pid = s.Pids(b.ctx)[0]
+	if p.scheme != nil {
 		if _, err := r.call(http.MethodPost, "/proxies", fmt.Sprintf(`{"name": "p", "listen": %q, "upstream": %q}`, r.addr, *p.scheme+upstream)); err != nil {
 			return nil, err
 		}

@@ -26,7 +26,8 @@ func (f Fault) String() string { return f.spec.String() }
 // "sql: ^COMMIT" or "{command: GET, key: 'user:*'}".
 func (f Fault) On(match string) Fault {
 	m, err := parseMatch(match)
-	if f.err = cmp.Or(f.err, err); err == nil {
+	f.err = cmp.Or(f.err, err)
+	if err == nil {
 		if f.spec.Match != nil {
 			m.Headers = f.spec.Match.Headers
 		}

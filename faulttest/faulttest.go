@@ -93,7 +93,8 @@ func gather(t testing.TB, opts []Option) options {
 	o := options{seed: rand.Uint64N(1e9)}
 	if text := os.Getenv("FAULTPROXY_SEED"); text != "" {
 		var err error
-		if o.seed, err = strconv.ParseUint(text, 10, 64); err != nil {
+		o.seed, err = strconv.ParseUint(text, 10, 64)
+		if err != nil {
 			t.Fatalf("FAULTPROXY_SEED must be a whole number, not %q", text)
 		}
 	}
@@ -139,7 +140,8 @@ func Run(t *testing.T, pattern string, opts ...Option) {
 			return
 		}
 		t.Run(result.Replay+"/"+result.Case, func(t *testing.T) {
-			if run(); result.Verdict != report.Pass {
+			run()
+			if result.Verdict != report.Pass {
 				reported.Store(result, true)
 				t.Errorf("%s\n%s", result.Verdict, result.Explain())
 			}

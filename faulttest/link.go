@@ -165,7 +165,8 @@ func (v view) inject(t testing.TB, faults []toxics.Fault) *Injection {
 	})
 	t.Cleanup(func() {
 		t.Helper()
-		if clear(); !t.Skipped() {
+		clear()
+		if !t.Skipped() {
 			v.judge(t, injection, window)
 		}
 	})

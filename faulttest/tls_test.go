@@ -29,7 +29,8 @@ func TestServicesAndProbesTrustTheThrowawayCA(t *testing.T) {
 func serveHTTP2(t *testing.T, handler http.Handler, secure bool) *httptest.Server {
 	server := httptest.NewUnstartedServer(handler)
 	t.Cleanup(server.Close)
-	if server.EnableHTTP2 = secure; secure {
+	server.EnableHTTP2 = secure
+	if secure {
 		server.StartTLS()
 		return server
 	}

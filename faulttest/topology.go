@@ -77,7 +77,8 @@ func (top *Topology) link(v view, name string) *Link {
 func (top *Topology) Logs(service string) string {
 	top.t.Helper()
 	s, err := top.copy.Service(service)
-	if must(top.t, err); s == nil {
+	must(top.t, err)
+	if s == nil {
 		top.t.Fatal("a server's services have no logs to read")
 	}
 	excerpt := top.logs.Logs()[service]

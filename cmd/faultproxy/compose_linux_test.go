@@ -207,7 +207,8 @@ func (c ending) leavesNothing(t *testing.T, dir string) {
 	for kind, ids := range owned(t) {
 		assert.NotEmpty(t, ids, kind)
 	}
-	if writeIn(t, dir, "exit", c.stepExit); c.signal != 0 {
+	writeIn(t, dir, "exit", c.stepExit)
+	if c.signal != 0 {
 		require.NoError(t, cmd.Process.Signal(c.signal))
 	}
 	_ = cmd.Wait()

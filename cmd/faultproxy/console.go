@@ -107,14 +107,16 @@ func injectCommand() *cli.Command {
 				common[key] = cmd.String(key)
 			}
 		}
-		if in.For, err = durationOf(cmd, "for"); err != nil {
+		in.For, err = durationOf(cmd, "for")
+		if err != nil {
 			return err
 		}
 		if len(in.Profiles) > 0 && !cmd.Args().Present() && len(common) > 0 {
 			return errors.New("a profile has its own match and triggers; these flags go with LINK KIND")
 		}
 		if len(in.Profiles) == 0 || cmd.Args().Present() {
-			if in.Faults, err = console.ParseFaults(cmd.Args().Slice(), common); err != nil {
+			in.Faults, err = console.ParseFaults(cmd.Args().Slice(), common)
+			if err != nil {
 				return err
 			}
 		}
@@ -148,7 +150,8 @@ func tailCommand() *cli.Command {
 	}, func(ctx context.Context, cmd *cli.Command, c *console.Console) (err error) {
 		var match *toxics.Match
 		if cmd.IsSet("match") {
-			if match, err = toxics.ParseMatch(cmd.String("match")); err != nil {
+			match, err = toxics.ParseMatch(cmd.String("match"))
+			if err != nil {
 				return err
 			}
 		}

@@ -91,7 +91,8 @@ func drillOptions(cmd *cli.Command) (drill.Options, error) {
 	if cmd.IsSet("min-success") {
 		number, isShare := strings.CutSuffix(cmd.String("min-success"), "%")
 		var err error
-		if o.MinSuccess, err = strconv.ParseFloat(number, 64); err != nil || !isShare || !(o.MinSuccess >= 0 && o.MinSuccess <= 100) {
+		o.MinSuccess, err = strconv.ParseFloat(number, 64)
+		if err != nil || !isShare || !(o.MinSuccess >= 0 && o.MinSuccess <= 100) {
 			errs = append(errs, errors.New("--min-success is a share from 0% to 100%, with its sign"))
 		}
 	}

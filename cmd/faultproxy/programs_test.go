@@ -54,7 +54,8 @@ func peersServer() {
 	http.HandleFunc("/pid", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, os.Getpid()) })
 	http.HandleFunc("/peers", func(w http.ResponseWriter, _ *http.Request) {
 		peers, err := fetchPeers(os.Getenv("UPSTREAM"))
-		if wedged = wedged || err != nil && bug == "wedge"; wedged {
+		wedged = wedged || err != nil && bug == "wedge"
+		if wedged {
 			err = errors.New("wedged")
 		}
 		switch {

@@ -84,7 +84,8 @@ func listCases(ctx context.Context, cmd *cli.Command) error {
 	}
 	all := []listed{}
 	for _, c := range replayfile.TakeShard(cases, shard) {
-		if all = append(all, listed{c.Replay.Name, c.Name, c.Pos.File, c.Pos.Line}); !cmd.Bool("json") {
+		all = append(all, listed{c.Replay.Name, c.Name, c.Pos.File, c.Pos.Line})
+		if !cmd.Bool("json") {
 			fmt.Println(report.Printable(c.Replay.Name + "/" + c.Name))
 		}
 	}

@@ -31,7 +31,8 @@ func newClient(url string) client { return client(url) }
 // Create tries twice.
 func (c client) Create(context.Context, string) (err error) {
 	for range 2 {
-		if _, err = http.Post(string(c)+"/workspaces", "text/plain", nil); err == nil {
+		_, err = http.Post(string(c)+"/workspaces", "text/plain", nil)
+		if err == nil {
 			break
 		}
 	}

@@ -75,7 +75,8 @@ func (c contract) checkBody(where string, message *conf.Node, body string) {
 }
 
 func (c contract) check(where string, schema, value *conf.Node) {
-	if schema = c.resolve(schema); schema.Get("type") == nil {
+	schema = c.resolve(schema)
+	if schema.Get("type") == nil {
 		return
 	}
 	shapes := map[string]string{"object": `^\{`, "array": `^\[`, "string": `^"`, "boolean": `^(true|false)$`, "integer": `^\d+$`, "number": `^\d`}

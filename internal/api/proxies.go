@@ -192,14 +192,16 @@ func (p *proxies) reset() error {
 func (p *proxies) populate(specs []proxySpec) (all []proxy, err error) {
 	wants := make([]wanted, len(specs))
 	for i, spec := range specs {
-		if wants[i], err = p.check(spec, fmt.Sprint(" at proxy ", i+1)); err != nil {
+		wants[i], err = p.check(spec, fmt.Sprint(" at proxy ", i+1))
+		if err != nil {
 			return nil, err
 		}
 	}
 	var undo []func()
 	for _, w := range wants {
 		back, err := p.ensure(w)
-		if undo = append(undo, back); err != nil {
+		undo = append(undo, back)
+		if err != nil {
 			for _, back := range slices.Backward(undo) {
 				back()
 			}

@@ -1,4 +1,4 @@
-// Package api serves a hub over HTTP: Toxiproxy's routes, and ours under /v1.
+// Package api serves a hub over HTTP.
 // Nothing in it starts a process or reads a file.
 package api
 

@@ -93,7 +93,8 @@ func newToxic(link string, spec toxicSpec, existing []*toxic) (*toxic, error) {
 
 // change merges attributes and toxicity into t, and works out its fault anew.
 func (t *toxic) change(link string, spec toxicSpec) (err error) {
-	if t.Toxicity = *cmp.Or(spec.Toxicity, &t.Toxicity); t.Toxicity < 0 || t.Toxicity > 1 {
+	t.Toxicity = *cmp.Or(spec.Toxicity, &t.Toxicity)
+	if t.Toxicity < 0 || t.Toxicity > 1 {
 		return refuse(http.StatusBadRequest, "bad request body: toxicity is from 0 to 1, not %v", t.Toxicity)
 	}
 	if t.Type == "noop" {
@@ -102,7 +103,8 @@ func (t *toxic) change(link string, spec toxicSpec) (err error) {
 	if err := checkPlacement(t.Type, spec.keys); err != nil {
 		return err
 	}
-	if t.Attributes, err = mergeAttributes(t.Type, t.Attributes, spec.Attributes.pairs); err == nil {
+	t.Attributes, err = mergeAttributes(t.Type, t.Attributes, spec.Attributes.pairs)
+	if err == nil {
 		t.fault, err = t.toFault(link)
 	}
 	return badBody(err)

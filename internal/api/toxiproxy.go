@@ -56,7 +56,8 @@ func view[T any](s *Server, answer func(toxiproxyCall) (T, error)) endpoint {
 			return none, refuse(http.StatusForbidden, "User agent not allowed")
 		}
 		call := toxiproxyCall{proxy: param(r, "proxy"), toxic: param(r, "toxic")}
-		if call.body, err = readBody(r); err != nil {
+		call.body, err = readBody(r)
+		if err != nil {
 			return none, err
 		}
 		s.proxies.Lock()

@@ -186,7 +186,8 @@ func (s *Server) openScope(r *http.Request) (none control.ScopeStatus, err error
 	if spec.TTL <= 0 || spec.TTL > maxTTL {
 		return none, refuse(http.StatusBadRequest, "ttl must be above 0s, and at most the limit of 7 days")
 	}
-	if spec.Faults, err = s.faults(node.Get("faults")); err != nil {
+	spec.Faults, err = s.faults(node.Get("faults"))
+	if err != nil {
 		return none, err
 	}
 	return s.Hub.OpenScope(spec)

@@ -95,7 +95,8 @@ func TestStreamGivesEachEntryAndAnOpenOneAgainWhenItEnds(t *testing.T) {
 	var seen []string
 	require.NoError(t, r.client.Follow(ctx, journal.Query{Limit: 1}, func(page journal.Page) {
 		for _, e := range page.Entries {
-			if seen = append(seen, e.Target+" "+string(e.End)); e.End == "" {
+			seen = append(seen, e.Target+" "+string(e.End))
+			if e.End == "" {
 				open.Finish(journal.Cut)
 			} else if e.End == journal.Cut {
 				cancel()

@@ -39,7 +39,8 @@ type Client struct {
 
 // New returns a client. It makes no call yet.
 func New(server, token string) (*Client, error) {
-	if server = cmp.Or(server, DefaultServer); !strings.Contains(server, "://") {
+	server = cmp.Or(server, DefaultServer)
+	if !strings.Contains(server, "://") {
 		server = "http://" + server
 	}
 	base, err := url.Parse(strings.TrimRight(server, "/"))

@@ -112,7 +112,8 @@ var codeForm = regexp.MustCompile(`^(0|[1-9]\d{0,9}|[1-5]xx|nonzero)$`)
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (c *Code) UnmarshalText(text []byte) error {
-	if *c = Code(strings.ToLower(string(text))); !codeForm.MatchString(string(*c)) {
+	*c = Code(strings.ToLower(string(text)))
+	if !codeForm.MatchString(string(*c)) {
 		return fmt.Errorf("want a number, a class such as 5xx, or nonzero, not %q", text)
 	}
 	return nil

@@ -74,7 +74,8 @@ func (s *Source) From(o *probe.Output) (value *conf.Node, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if value = s.path.Found(doc, math.MaxInt); !s.path.Singular() && len(value.Items) == 1 {
+		value = s.path.Found(doc, math.MaxInt)
+		if !s.path.Singular() && len(value.Items) == 1 {
 			value = value.Items[0]
 		} else if !s.path.Singular() && len(value.Items) == 0 {
 			value = nil

@@ -19,7 +19,8 @@ var shapeTypes = []string{"string", "number", "integer", "boolean", "null", "arr
 
 // DecodeNode implements conf.Decodable.
 func (s *Shape) DecodeNode(_ conf.Decoder, n *conf.Node) error {
-	if s.Node = n; slices.Contains(typesOf(n), "any") {
+	s.Node = n
+	if slices.Contains(typesOf(n), "any") {
 		return n.Pos.Errorf("any value has this shape, so it checks nothing")
 	}
 	return checkShape(n)

@@ -99,8 +99,12 @@ func (n *Node) Flow() string {
 		return "[" + strings.Join(parts, ", ") + "]"
 	case n.Kind == Map:
 		return "{" + strings.Join(parts, ", ") + "}"
-	case n.Kind == Scalar && safeUnquoted.MatchString(n.Text) && !yamlKeyword.MatchString(n.Text):
+	case n.Kind == Scalar && isSafeUnquoted(n.Text):
 		return n.Text
 	}
 	return n.JSON()
+}
+
+func isSafeUnquoted(text string) bool {
+	return safeUnquoted.MatchString(text) && !yamlKeyword.MatchString(text)
 }

@@ -16,7 +16,8 @@ type Frequency struct {
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (f *Frequency) UnmarshalText(text []byte) error {
 	count, per, _ := strings.Cut(strings.ReplaceAll(string(text), " ", ""), "/")
-	if per = strings.NewReplacer("min", "m", "sec", "s").Replace(per); strings.IndexAny(per, "0123456789") != 0 {
+	per = strings.NewReplacer("min", "m", "sec", "s").Replace(per)
+	if strings.IndexAny(per, "0123456789") != 0 {
 		per = "1" + per
 	}
 	var countErr, perErr error

@@ -24,7 +24,8 @@ func FuzzJSONIsReadAndWrittenAsGoDoes(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		doc, err := ParseJSON([]byte(text))
-		if require.Equal(t, json.Valid([]byte(text)), err == nil); err == nil {
+		require.Equal(t, json.Valid([]byte(text)), err == nil)
+		if err == nil {
 			assert.Equal(t, decodedByGo(t, text), doc.decoded())
 			assert.Equal(t, decodedByGo(t, text), decodedByGo(t, doc.JSON()))
 		}

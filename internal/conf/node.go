@@ -1,5 +1,5 @@
-// Package conf reads the YAML and JSON that users write. It keeps each value's
-// text and position, so that decoding is strict and errors point at a line.
+// Package conf reads the YAML or JSON that users write.
+// It keeps each value's text and position, so that decoding is strict and errors point at a line.
 package conf
 
 import (

@@ -97,7 +97,8 @@ func follow(n *Node, steps []spec.NormalSelector) *Node {
 			}
 			n = n.Items[s]
 		case spec.Name:
-			if n = lastValue(n, string(s)); n == nil {
+			n = lastValue(n, string(s))
+			if n == nil {
 				return nil
 			}
 		}
@@ -162,7 +163,8 @@ func (pv *PathValues) DecodeNode(d Decoder, n *Node) error {
 			return err
 		}
 		var err error
-		if item.Value, err = d.Resolve(p.Value); err != nil {
+		item.Value, err = d.Resolve(p.Value)
+		if err != nil {
 			return err
 		}
 		*pv = append(*pv, item)

@@ -68,21 +68,25 @@ func (d Decoder) Resolve(n *Node) (*Node, error) {
 		return out, nil
 	}
 	var err error
-	if out.Text, err = d.Expand(n.Text, nil); err != nil {
+	out.Text, err = d.Expand(n.Text, nil)
+	if err != nil {
 		return nil, n.Pos.Wrap(err)
 	}
 	out.Plain = n.Plain && out.Text == n.Text
 	for _, item := range n.Items {
-		if item, err = d.Resolve(item); err != nil {
+		item, err = d.Resolve(item)
+		if err != nil {
 			return nil, err
 		}
 		out.Items = append(out.Items, item)
 	}
 	for _, p := range n.Pairs {
-		if p.Key, err = d.Resolve(p.Key); err != nil {
+		p.Key, err = d.Resolve(p.Key)
+		if err != nil {
 			return nil, err
 		}
-		if p.Value, err = d.Resolve(p.Value); err != nil {
+		p.Value, err = d.Resolve(p.Value)
+		if err != nil {
 			return nil, err
 		}
 		out.Pairs = append(out.Pairs, p)

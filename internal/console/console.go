@@ -63,13 +63,16 @@ func (c *Console) Status(ctx context.Context) error {
 		Scopes []control.ScopeStatus `json:"scopes"`
 	}
 	var err error
-	if status.Links, err = c.Server.Links(ctx); err != nil {
+	status.Links, err = c.Server.Links(ctx)
+	if err != nil {
 		return err
 	}
-	if status.Faults, err = c.Server.Faults(ctx); err != nil {
+	status.Faults, err = c.Server.Faults(ctx)
+	if err != nil {
 		return err
 	}
-	if status.Scopes, err = c.Server.Scopes(ctx); err != nil {
+	status.Scopes, err = c.Server.Scopes(ctx)
+	if err != nil {
 		return err
 	}
 	links := [][]string{{"LINK", "ADDRESS", "UPSTREAM", "OPEN", "STATE"}}
@@ -149,7 +152,8 @@ func (c *Console) Tail(ctx context.Context, q journal.Query, match *toxics.Match
 		return match == nil || len(evidence.Calls([]journal.Entry{e}, e.Link, match)) > 0
 	}
 	last := q.Limit
-	if q.Limit = max(last, 1); match != nil {
+	q.Limit = max(last, 1)
+	if match != nil {
 		q.Limit = 0
 	}
 	page, err := c.Server.Journal(ctx, q)

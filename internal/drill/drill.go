@@ -1,5 +1,4 @@
-// Package drill holds a case's fault under steady probing, and measures how
-// long the system takes to say so and to recover.
+// Package drill measures how a system takes a fault that lasts.
 package drill
 
 import (
@@ -107,7 +106,8 @@ func (d *Drill) plan(cases []*replayfile.Case, result *report.Report) (rounds []
 	if passedOver != nil {
 		result.Notes = append(result.Notes, "Not drilled (--case NAME says why): "+strings.Join(passedOver, ", ")+".")
 	}
-	if slices.Sort(unchecked); unchecked != nil {
+	slices.Sort(unchecked)
+	if unchecked != nil {
 		result.Notes = append(result.Notes, "Not checked, since no single probe can be shown to have caused them: "+strings.Join(slices.Compact(unchecked), " and ")+".")
 	}
 	return rounds, nil

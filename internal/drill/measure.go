@@ -78,7 +78,8 @@ func timeToClear(samples []sample, cleared time.Duration) time.Duration {
 func summarize(samples []sample) (p report.Probes) {
 	times := make([]float64, len(samples))
 	for i, s := range samples {
-		switch times[i] = (s.end - s.start).Seconds(); {
+		times[i] = (s.end - s.start).Seconds()
+		switch {
 		case s.healthy:
 			p.Healthy++
 		case s.expected:
@@ -87,7 +88,8 @@ func summarize(samples []sample) (p report.Probes) {
 			p.Other++
 		}
 	}
-	if slices.Sort(times); len(times) > 0 {
+	slices.Sort(times)
+	if len(times) > 0 {
 		rank := func(share float64) float64 { return times[int(math.Ceil(share*float64(len(times))))-1] }
 		p.P50, p.P90, p.P99, p.Max = rank(.5), rank(.9), rank(.99), rank(1)
 	}

@@ -13,7 +13,8 @@ import (
 func probed(outcomes string) (samples []sample) {
 	for i, outcome := range outcomes {
 		s := sample{start: time.Duration(i) * time.Second, healthy: outcome == '+'}
-		if s.end = s.start + 100*time.Millisecond; outcome == 'H' {
+		s.end = s.start + 100*time.Millisecond
+		if outcome == 'H' {
 			s.end = s.start + 5*time.Second
 		}
 		samples = append(samples, s)

@@ -110,12 +110,14 @@ func (p *prober) fire(ctx context.Context) {
 	action, err := p.rehearsal.nextProbe()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.tally.err = cmp.Or(p.tally.err, err); err != nil || p.tally.waiting >= MaxWaiting {
+	p.tally.err = cmp.Or(p.tally.err, err)
+	if err != nil || p.tally.waiting >= MaxWaiting {
 		return
 	}
 	n := len(p.samples)
 	p.samples = append(p.samples, sample{start: time.Since(p.began)})
-	if p.tally.waiting++; p.onset > 0 {
+	p.tally.waiting++
+	if p.onset > 0 {
 		p.tally.sinceOnset++
 	}
 	p.running.Go(func() {
@@ -177,7 +179,8 @@ func (p *prober) progress() progress {
 	if p.firstOpen < len(p.samples) && p.onset > 0 {
 		now.slowest = max(now.slowest, now.now-p.samples[p.firstOpen].start)
 	}
-	if now.healthyFor = -1; p.lastFailed < p.firstOpen {
+	now.healthyFor = -1
+	if p.lastFailed < p.firstOpen {
 		now.healthyFor = now.answeredTo - max(p.cleared, p.samples[p.lastFailed].start)
 	}
 	return now

@@ -79,7 +79,8 @@ func rehearse(c *replayfile.Case) (*rehearsal, error) {
 }
 
 func (r *rehearsal) decodeChecks(at *script.Site) (err error) {
-	if r.healthy, err = r.checksFor(at, r.of.Replay.Healthy, true); err == nil {
+	r.healthy, err = r.checksFor(at, r.of.Replay.Healthy, true)
+	if err == nil {
 		r.expect, err = r.checksFor(at, r.expectNode, r.of.Topology.Borrowed())
 	}
 	return err

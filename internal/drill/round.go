@@ -112,12 +112,14 @@ func (r *round) fault(ctx context.Context, _ *experiment.Run) error {
 		default:
 		}
 		// Until the fault is in place, its steps may be acting on the services.
-		if r.aborted = r.abortReason(p, onset); ready && r.instance.Died() != nil {
+		r.aborted = r.abortReason(p, onset)
+		if ready && r.instance.Died() != nil {
 			r.aborted = "a service died"
 		}
 		return problems != nil || r.aborted != "" || ready && p.now-onset >= r.Hold
 	})
-	if cancel(); !ready {
+	cancel()
+	if !ready {
 		<-broken
 	}
 	r.result.Add(problems...)

@@ -204,7 +204,8 @@ func lastLines(name string, excerpt service.Excerpt, most int) (lines []report.L
 	var line strings.Builder
 	for i, piece := range excerpt.Pieces[first:] {
 		for part := range strings.Lines(piece.Plain()) {
-			if line.WriteString(part); strings.HasSuffix(part, "\n") || first+i == len(excerpt.Pieces)-1 {
+			line.WriteString(part)
+			if strings.HasSuffix(part, "\n") || first+i == len(excerpt.Pieces)-1 {
 				lines = append(lines, report.LogLine{Service: name, Time: piece.Time, Text: strings.TrimRight(line.String(), "\r\n")})
 				line.Reset()
 			}

@@ -81,7 +81,8 @@ func (l *link) change(config Config, enabled bool, kept []*placed, trade func())
 		trade()
 		return l.sync()
 	case next == nil || moves:
-		if next, err = l.bind(relay.Address(addr)); err != nil {
+		next, err = l.bind(relay.Address(addr))
+		if err != nil {
 			return err
 		}
 	default:
@@ -109,8 +110,10 @@ func (l *link) bind(addr relay.Address) (*relay.Listener, error) {
 	l.endOutage()
 	l.listener.Close()
 	l.listener = nil
-	if next, err = relay.Listen(addr); err != nil {
-		if l.listener, _ = relay.Listen(relay.Address(l.addr)); l.listener != nil {
+	next, err = relay.Listen(addr)
+	if err != nil {
+		l.listener, _ = relay.Listen(relay.Address(l.addr))
+		if l.listener != nil {
 			_ = l.sync()
 		}
 	}
@@ -134,7 +137,8 @@ func (l *link) stop() {
 func (l *link) start(listener *relay.Listener) (err error) {
 	l.listener, l.addr = listener, listener.Addr()
 	if l.config.Stub != nil {
-		if l.stub, err = startStub(l.name, l.config.Stub, l.hub.held); err != nil {
+		l.stub, err = startStub(l.name, l.config.Stub, l.hub.held)
+		if err != nil {
 			return err
 		}
 		l.route.Upstream = l.stub

@@ -60,7 +60,8 @@ func (h *Hub) Inject(scopeName string, faults []toxics.Fault) ([]control.FaultSt
 	var s *scope
 	if scopeName != "" {
 		var err error
-		if s, err = h.findScope(scopeName); err != nil {
+		s, err = h.findScope(scopeName)
+		if err != nil {
 			return nil, err
 		}
 	}

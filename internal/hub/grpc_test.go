@@ -47,7 +47,8 @@ func (s *grpcServer) handle(_ any, stream grpc.ServerStream) error {
 		} else if err != nil {
 			return err
 		}
-		if all = append(all, message.Value...); method == "/t/Chat" {
+		all = append(all, message.Value...)
+		if method == "/t/Chat" {
 			_ = stream.SendMsg(message)
 		}
 	}
@@ -114,7 +115,8 @@ func callRPC(ctx context.Context, client *grpc.ClientConn, method string, reques
 	}
 	for err == nil {
 		reply := new(wrapperspb.BytesValue)
-		if err = stream.RecvMsg(reply); len(reply.Value) > 100 {
+		err = stream.RecvMsg(reply)
+		if len(reply.Value) > 100 {
 			result.replies = append(result.replies, fmt.Sprintf("%x", sha256.Sum256(reply.Value)))
 		} else if err == nil {
 			result.replies = append(result.replies, string(reply.Value))

@@ -269,7 +269,8 @@ func (p *peer) flood() (sent int) {
 	for sent < 256<<20 {
 		require.NoError(p.t, p.SetWriteDeadline(time.Now().Add(100*time.Millisecond)))
 		n, err := p.Write(block)
-		if sent += n; err != nil {
+		sent += n
+		if err != nil {
 			require.ErrorIs(p.t, err, os.ErrDeadlineExceeded)
 			return sent
 		}

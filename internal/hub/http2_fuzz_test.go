@@ -34,7 +34,8 @@ func FuzzGRPCMessageCounter(f *testing.F) {
 			require.NoError(t, status.Shape(t.Context(), &reply, &toxics.Active{FaultState: new(toxics.FaultState)}, func() { hits++ }))
 			for part := make([]byte, 1+int(readSize)); ; {
 				n, err := reply.Body.Read(part)
-				if passed = append(passed, part[:n]...); err != nil {
+				passed = append(passed, part[:n]...)
+				if err != nil {
 					require.Equal(t, io.EOF, err)
 					return
 				}

@@ -59,7 +59,8 @@ func TestPostgresFaults(t *testing.T) {
 				id, done := r.inject("match: 'sql: ^commit', "+c.fault), make(chan error, 1)
 				r.exec(conn, "BEGIN", "INSERT INTO t VALUES (1)")
 				go func() { done <- send(r, conn, "/* why */ COMMIT;") }()
-				if r.awaitHit(id); strings.HasSuffix(c.fault, "1h") {
+				r.awaitHit(id)
+				if strings.HasSuffix(c.fault, "1h") {
 					require.Empty(t, r.value(direct, rows))
 					require.Empty(t, done)
 					r.clear(id)
@@ -188,7 +189,8 @@ func playPipeline(r *dbRig, conn *pgx.Conn, random *rand.Rand) (seen []string) {
 	}
 	for range 1 + random.IntN(8) {
 		sql, way := statements[random.IntN(len(statements))], random.IntN(5)
-		switch seen = append(seen, sql+":"); way {
+		seen = append(seen, sql+":")
+		switch way {
 		case 0:
 			send(&pgproto3.Query{String: sql})
 		case 1:
@@ -215,7 +217,8 @@ func playPipeline(r *dbRig, conn *pgx.Conn, random *rand.Rand) (seen []string) {
 		case *pgproto3.DataRow:
 			seen, ending = append(seen, string(m.Values[0])), string(m.Values[0]) == "last"
 		case *pgproto3.ReadyForQuery:
-			if seen = append(seen, "ready:"+string(m.TxStatus)); ending {
+			seen = append(seen, "ready:"+string(m.TxStatus))
+			if ending {
 				return seen
 			}
 		default:

@@ -42,7 +42,8 @@ func TestRedisFaults(t *testing.T) {
 			client.expect(c.before)
 			r.awaitHit(id)
 			r.clear(id)
-			if client.expect(c.after); c.end != nil {
+			client.expect(c.after)
+			if c.end != nil {
 				c.end(client)
 			}
 			require.Equal(t, []string{"INCR a -> OK", "INCR b1 -> " + c.outcome}, r.calls()[:2])

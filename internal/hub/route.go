@@ -37,7 +37,8 @@ func newRoute(config Config, requests *proto.Link) (*route, error) {
 	}
 	if settings := config.upstreamTLS(); settings != nil {
 		var err error
-		if r.UpstreamTLS, err = settings.Load(config.Upstream.Addr); err != nil {
+		r.UpstreamTLS, err = settings.Load(config.Upstream.Addr)
+		if err != nil {
 			return nil, fmt.Errorf("upstream_tls: %w", err)
 		}
 		r.TLSOptional = settings.Optional

@@ -198,7 +198,8 @@ func TestMistakesInTLSSettingsAreNamed(t *testing.T) {
 		var config Config
 		node, err := conf.Parse("test.yaml", []byte("{upstream: 'https://a', "+files.Replace(settings)+"}"))
 		require.NoError(t, err)
-		if err = (conf.Decoder{}).Decode(node, &config); err == nil {
+		err = (conf.Decoder{}).Decode(node, &config)
+		if err == nil {
 			_, err = newRoute(config, nil)
 		}
 		assert.Regexp(t, want, fmt.Sprint(err), settings)

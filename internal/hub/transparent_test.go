@@ -119,7 +119,8 @@ func TestAnHTTPLinkChangesNoByte(t *testing.T) {
 				var statuses []int
 				var notes string
 				for _, e := range r.entries() {
-					if notes += e.Note; e.IsRequest() {
+					notes += e.Note
+					if e.IsRequest() {
 						statuses = append(statuses, e.Status)
 						assert.Equal(t, journal.Done, e.End)
 					}

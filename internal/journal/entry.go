@@ -1,5 +1,5 @@
-// Package journal records what crossed each link, which fault fired, and how
-// each exchange ended. It keeps no bodies. Its entries are exact until Shown masks them.
+// Package journal records what crossed each link.
+// It keeps no bodies. Its entries are exact until Shown masks them.
 package journal
 
 import (
@@ -177,7 +177,8 @@ func InScope(header http.Header, scope string) bool {
 		for member := range strings.SplitSeq(line, ",") {
 			member, _, _ = strings.Cut(member, ";")
 			key, value, _ := strings.Cut(member, "=")
-			if value, _ = url.PathUnescape(strings.TrimSpace(value)); strings.TrimSpace(key) == "faultproxy" && value == scope {
+			value, _ = url.PathUnescape(strings.TrimSpace(value))
+			if strings.TrimSpace(key) == "faultproxy" && value == scope {
 				return true
 			}
 		}

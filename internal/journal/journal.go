@@ -189,7 +189,8 @@ func (j *Journal) Read(q Query) Page {
 		e := candidate.snapshot()
 		j.mu.Unlock()
 		if e, ok := q.read(e); ok {
-			if page.Entries = append(page.Entries, e); len(page.Entries) == q.Limit {
+			page.Entries = append(page.Entries, e)
+			if len(page.Entries) == q.Limit {
 				break
 			}
 		}

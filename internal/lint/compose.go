@@ -120,7 +120,8 @@ func withBases(file, service *conf.Node, layers []*conf.Node) (_ []*conf.Node, e
 		return layers, nil
 	}
 	if path := extends.Get("file"); path != nil {
-		if file, err = readBeside(path); err != nil {
+		file, err = readBeside(path)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -1,4 +1,5 @@
-// Package lint checks files without starting anything. It never shows a variable's value.
+// Package lint checks files without starting anything.
+// It never shows a variable's value.
 package lint
 
 import (
@@ -84,7 +85,8 @@ func (l *Linter) checkFile(file string) error {
 	case !isReplay && !replayfile.IsTopologyName(file) && (looksLikeCompose(node) || composeName.MatchString(filepath.Base(file))):
 		return l.checkWithOverride(node)
 	case !isReplay && (replayfile.IsTopologyName(file) || node.Kind == conf.Map && len(other.Pairs) == 0):
-		if top, err = l.Loader.LoadTopology(file); err != nil {
+		top, err = l.Loader.LoadTopology(file)
+		if err != nil {
 			return err
 		}
 		l.Checked = append(l.Checked, file+": a valid topology")
@@ -94,8 +96,10 @@ func (l *Linter) checkFile(file string) error {
 			return err
 		}
 		// A variant differs on purpose, so production is compared with what it changes.
-		if top = replays[0].Topology; len(top.Variants) > 0 && top.Path != file {
-			if top, err = l.Loader.LoadTopology(top.Path); err != nil {
+		top = replays[0].Topology
+		if len(top.Variants) > 0 && top.Path != file {
+			top, err = l.Loader.LoadTopology(top.Path)
+			if err != nil {
 				return err
 			}
 		}

@@ -228,7 +228,8 @@ func (o *Output) readBody(reply *http.Response) {
 	if wire.err != nil {
 		o.Error = "the body was cut short: " + wire.err.Error()
 	}
-	if o.Body = o.whole.String(); o.whole.Cut {
+	o.Body = o.whole.String()
+	if o.whole.Cut {
 		o.Cut = cmp.Or(o.Cut, tooLong)
 	}
 }

@@ -12,7 +12,8 @@ type Address string
 
 // UnmarshalText implements encoding.TextUnmarshaler. A port alone is on loopback.
 func (a *Address) UnmarshalText(text []byte) error {
-	if *a = Address(text); !strings.Contains(string(text), ":") {
+	*a = Address(text)
+	if !strings.Contains(string(text), ":") {
 		*a = "127.0.0.1:" + *a
 	}
 	if _, err := PortOf(string(*a)); err != nil {

@@ -141,7 +141,8 @@ func (c *Conn) copyPlain(upstream *Socket) {
 func (c *Conn) Spawn(task func()) {
 	c.users.Add(1)
 	go func() {
-		if c.guard(task); c.users.Add(-1) == 0 {
+		c.guard(task)
+		if c.users.Add(-1) == 0 {
 			c.finish()
 		}
 	}()
@@ -300,7 +301,8 @@ func (c *Conn) End(how Ending, cause journal.End) {
 			_ = s.Close()
 		}
 	}
-	if c.cancel(); c.users.Add(-1) == 0 {
+	c.cancel()
+	if c.users.Add(-1) == 0 {
 		go c.finish() // the caller may hold the link's lock
 	}
 }

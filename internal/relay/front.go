@@ -29,7 +29,8 @@ func (f *Front) Read(p []byte) (n int, err error) {
 	case f.tls == nil:
 		return f.inbox.Read(p)
 	}
-	if n, err = f.tls.Read(p); err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, ErrStopped) {
+	n, err = f.tls.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, ErrStopped) {
 		f.conn.Note("the client's TLS: " + err.Error())
 		f.conn.BlameEnd(journal.ClientLeft)
 		f.conn.down.end(Cut)

@@ -74,7 +74,8 @@ func (in *inbox) pump(first []byte, readErr error) {
 	}
 	var writeErr error
 	if readErr == nil {
-		if writeErr = write(first); writeErr == nil {
+		writeErr = write(first)
+		if writeErr == nil {
 			readErr, writeErr = CopyAll(write, &c.client)
 		}
 	}

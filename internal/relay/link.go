@@ -1,4 +1,5 @@
-// Package relay carries the bytes of connections through their faults. It knows no protocol.
+// Package relay carries the bytes of connections through their faults.
+// It knows no protocol.
 package relay
 
 import (

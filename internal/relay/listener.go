@@ -71,7 +71,8 @@ const fullBacklog = 1 << 16 // the kernel lowers it to its own limit
 
 // fillBacklog fills the backlog, after which the kernel leaves each new SYN unanswered. That needs no privilege.
 func (l *Listener) fillBacklog() error {
-	if l.Suspend(); l.backlogConns != nil {
+	l.Suspend()
+	if l.backlogConns != nil {
 		return nil
 	}
 	if err := l.resume(); err != nil {
@@ -146,7 +147,8 @@ func (l *Listener) Suspend() {
 // pause has the kernel refuse connections.
 func (l *Listener) pause() {
 	l.Suspend()
-	if l.closeBacklogConns(); !l.paused {
+	l.closeBacklogConns()
+	if !l.paused {
 		l.stopListening()
 		l.paused = true
 	}

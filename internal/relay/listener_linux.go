@@ -12,12 +12,14 @@ import (
 // chose itself as soon as the socket stops listening.
 func bindPort(addr Address) (tcp *net.TCPListener, err error) {
 	for range 10 {
-		if tcp, err = ListenTCP(string(addr)); err != nil || addr.Fixed() {
+		tcp, err = ListenTCP(string(addr))
+		if err != nil || addr.Fixed() {
 			return tcp, err
 		}
 		chosen := tcp.Addr().String()
 		(&Listener{tcp: tcp}).Close()
-		if tcp, err = ListenTCP(chosen); err == nil {
+		tcp, err = ListenTCP(chosen)
+		if err == nil {
 			break
 		}
 	}

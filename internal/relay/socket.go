@@ -40,7 +40,7 @@ type Dialled string
 
 // Dial implements Upstream.
 func (addr Dialled) Dial(ctx context.Context) (*net.TCPConn, error) {
-	dialer := net.Dialer{Timeout: DialTimeout, KeepAlive: -1, Control: connectEarly}
+	dialer := net.Dialer{Timeout: DialTimeout, KeepAlive: -1}
 	tcp, err := dialer.DialContext(ctx, "tcp", string(addr))
 	if err != nil {
 		return nil, err

@@ -77,7 +77,8 @@ func (s *stage) enqueue(data []byte, how Ending) {
 	if s.finished || s.ending != unended {
 		return
 	}
-	if s.ending = how; how == unended {
+	s.ending = how
+	if how == unended {
 		// A new stamp at each stage is what makes delays add up.
 		s.queue = append(s.queue, &stream.StreamChunk{Data: data, Timestamp: time.Now()})
 		s.account(int64(len(data)) + ChunkOverhead)

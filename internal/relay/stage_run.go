@@ -87,7 +87,8 @@ func (s *stage) pipe(start stageView, previous *toxiproxy.ToxicStub) *toxiproxy.
 	in, out := make(chan *stream.StreamChunk), make(chan *stream.StreamChunk)
 	stub := toxiproxy.NewToxicStub(in, out)
 	if stateful, ok := start.spec.Toxic.(toxiproxy.StatefulToxic); ok {
-		if stub.State = previous.State; stub.State == nil {
+		stub.State = previous.State
+		if stub.State == nil {
 			stub.State = stateful.NewState()
 		}
 	}

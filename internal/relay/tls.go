@@ -33,7 +33,8 @@ func (c *Conn) secure(upstream *Socket) bool {
 	}
 	upstreamFailed := false
 	server := tls.Server(c.Client.beneathTLS(), &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		if c.alpn = c.offers(hello.SupportedProtos); !c.SecureUpstream(upstream) {
+		c.alpn = c.offers(hello.SupportedProtos)
+		if !c.SecureUpstream(upstream) {
 			upstreamFailed = true
 			return nil, ErrStopped
 		}

@@ -117,7 +117,8 @@ func (t *UpstreamTLS) Load(addr string) (config *tls.Config, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(text) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", t.CA)
 		}
 	}

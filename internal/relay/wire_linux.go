@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"io"
 	"net"
-	"net/netip"
 	"os"
 	"syscall"
 	"unsafe"
@@ -70,7 +69,8 @@ func (w *wire) read(p []byte) (int, error) {
 		return 0, nil
 	}
 	err := w.in.run("read", w.raw.Read, p)
-	if w.in.data = nil; w.in.done == 0 && err == nil {
+	w.in.data = nil
+	if w.in.done == 0 && err == nil {
 		err = io.EOF
 	}
 	return w.in.done, err
@@ -79,7 +79,8 @@ func (w *wire) read(p []byte) (int, error) {
 // readPooled holds a buffer only while there is something in it.
 func (w *wire) readPooled() (b *buffer, data []byte, err error) {
 	err = w.in.run("read", w.raw.Read, nil)
-	if b, w.pooled = w.pooled, nil; b != nil {
+	b, w.pooled = w.pooled, nil
+	if b != nil {
 		return b, b[:w.in.done], err
 	}
 	return nil, nil, cmp.Or(err, io.EOF)
@@ -101,15 +102,4 @@ func (w *wire) receive(fd uintptr) bool {
 
 func (w *wire) closeWrite() {
 	_ = w.raw.Control(func(fd uintptr) { _, _, _ = syscall.RawSyscall(unix.SYS_SHUTDOWN, fd, unix.SHUT_WR, 0) })
-}
-
-// connectEarly starts the handshake. On loopback that also finishes it, and the dialler's own connect need not wait.
-func connectEarly(network, address string, raw syscall.RawConn) error {
-	ip, err := netip.ParseAddrPort(address)
-	if err != nil || network != "tcp4" || !ip.Addr().Is4() || !ip.Addr().IsLoopback() {
-		return nil //nolint:nilerr // the dialler does it all
-	}
-	to := unix.RawSockaddrInet4{Family: unix.AF_INET, Addr: ip.Addr().As4()}
-	*(*[2]byte)(unsafe.Pointer(&to.Port)) = [2]byte{byte(ip.Port() >> 8), byte(ip.Port())}
-	return raw.Control(func(fd uintptr) { call(unix.SYS_CONNECT, fd, unsafe.Pointer(&to), unsafe.Sizeof(to), 0) }) //nolint:errcheck // the next connect reports it
 }

@@ -4,7 +4,6 @@ package relay
 
 import (
 	"net"
-	"syscall"
 )
 
 // wire reads and writes a TCP socket.
@@ -12,8 +11,6 @@ type wire struct {
 	tcp   *net.TCPConn
 	quiet quietReader
 }
-
-var connectEarly func(network, address string, raw syscall.RawConn) error
 
 func (w *wire) open(tcp *net.TCPConn)                { w.tcp = tcp }
 func (w *wire) read(p []byte) (int, error)           { return w.tcp.Read(p) }

@@ -61,7 +61,8 @@ func describeParts(w http.ResponseWriter, r *http.Request) {
 	parts, err := r.MultipartReader()
 	for err == nil {
 		part, end := parts.NextPart()
-		if err = end; err == nil {
+		err = end
+		if err == nil {
 			content, _ := io.ReadAll(part)
 			fmt.Fprintf(w, "%s|%s|%s|%q\n", part.FormName(), part.FileName(), part.Header.Get("Content-Type"), content)
 		}

@@ -20,7 +20,8 @@ const appProbe = "probe: {http: '${edge.url}/pid'}\nhealthy: {status: 200}\n"
 func confirmedActions(c report.Case) string {
 	var actions []string
 	for _, r := range c.Receipts {
-		if actions = append(actions, string(r.Action)); r.Confirmed.IsZero() {
+		actions = append(actions, string(r.Action))
+		if r.Confirmed.IsZero() {
 			actions[len(actions)-1] += "?"
 		}
 	}

@@ -108,7 +108,8 @@ func (r *Runner) checkHold(cases []*replayfile.Case) error {
 	declared := false
 	for _, c := range cases {
 		for _, hold := range c.Holds {
-			if declared = true; r.Hold != 0 && r.Hold < hold.For {
+			declared = true
+			if r.Hold != 0 && r.Hold < hold.For {
 				return hold.Pos.Errorf("--hold %s is shorter than the %s declared here; it may only lengthen an outage", conf.FormatDuration(r.Hold), conf.FormatDuration(hold.For))
 			}
 		}
@@ -165,7 +166,8 @@ func (r *Runner) newBatch(cases []*replayfile.Case, proving string) (b *batch, e
 	for _, c := range cases {
 		t := &trial{Case: c, on: c.Topology, proving: proving, longerHold: r.Hold, habits: known}
 		if proving != "" {
-			if t.on, err = c.Topology.Variant(proving); err != nil {
+			t.on, err = c.Topology.Variant(proving)
+			if err != nil {
 				return nil, err
 			}
 		}

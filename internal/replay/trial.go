@@ -43,7 +43,8 @@ func (t *trial) repeat(ctx context.Context, w *experiment.Worker, times int, isL
 		if t.result.Verdict == report.Pass {
 			passed++
 		}
-		if seconds += t.result.Seconds; i == 0 || kept.Verdict == report.Pass {
+		seconds += t.result.Seconds
+		if i == 0 || kept.Verdict == report.Pass {
 			kept = t.result
 		}
 		if ctx.Err() != nil {

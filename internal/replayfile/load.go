@@ -78,7 +78,8 @@ func List(path string, wanted func(file string) bool) (found []string, err error
 	case err != nil && !strings.ContainsAny(path, "*?["):
 		return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
 	case err != nil:
-		if roots, err = filepath.Glob(path); err != nil {
+		roots, err = filepath.Glob(path)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
@@ -184,9 +185,11 @@ func (l *Loader) topologyOf(own *conf.Node) (top *topology.Topology, err error) 
 	}
 	if whole, _ := own.Split("services", "links", "extends", "compose"); len(whole.Pairs) > 0 || path == "" {
 		top, err = topology.New(own, l.context())
-	} else if top, err = l.LoadTopology(path); err != nil || len(own.Pairs) == 0 {
-		return top, err
 	} else {
+		top, err = l.LoadTopology(path)
+		if err != nil || len(own.Pairs) == 0 {
+			return top, err
+		}
 		top, err = top.Over(own)
 	}
 	if err != nil {

@@ -108,7 +108,8 @@ func parse(node *conf.Node, top *topology.Topology) (*Replay, error) {
 		return nil, cases.Pos.Errorf("cases is a map from name to case, with at least one")
 	}
 	var err error
-	if r.Topology, err = onVariant(top, r.Variant); err != nil {
+	r.Topology, err = onVariant(top, r.Variant)
+	if err != nil {
 		return nil, err
 	}
 	if err := r.checkProbe(r.Topology); err != nil {
@@ -176,7 +177,8 @@ func (r *Replay) parseCase(name, node *conf.Node, siblings []string) (*Case, err
 		}
 	}
 	var err error
-	if c.Topology, err = onVariant(r.Topology, file.Variant); err != nil {
+	c.Topology, err = onVariant(r.Topology, file.Variant)
+	if err != nil {
 		return nil, err
 	}
 	return c, c.check()

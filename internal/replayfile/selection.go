@@ -102,7 +102,8 @@ func TakeShard(cases []*Case, shard *report.Shard, settings ...string) []*Case {
 	var names []string
 	sizes := map[*Replay]int{}
 	for _, c := range cases {
-		if sizes[c.Replay]++; sizes[c.Replay] == 1 {
+		sizes[c.Replay]++
+		if sizes[c.Replay] == 1 {
 			replays = append(replays, c.Replay)
 		}
 		names = append(names, c.FullName())

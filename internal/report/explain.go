@@ -106,7 +106,8 @@ func (c *Case) wireLines() []string {
 
 // quoted marks each line of a program's output, so that none can pass for a line of ours.
 func quoted(output string) string {
-	if output = strings.TrimRight(Shorten(output, 2000), "\n"); output == "" {
+	output = strings.TrimRight(Shorten(output, 2000), "\n")
+	if output == "" {
 		return "(no output)"
 	}
 	return "| " + strings.ReplaceAll(output, "\n", "\n| ")

@@ -237,7 +237,8 @@ func (r *Report) Trouble() string {
 }
 
 func (r *Report) judge() {
-	if r.Verdict = Pass; r.Trouble() != "" {
+	r.Verdict = Pass
+	if r.Trouble() != "" {
 		r.Verdict = Invalid
 	}
 	for i := range r.Cases {

@@ -20,11 +20,13 @@ var templates embed.FS
 // paths. If any of them exists, it writes none.
 func Write(dir string) (paths []string, err error) {
 	contents := map[string][]byte{}
-	if contents[filepath.Join(dir, "faultproxy.schema.json")], err = schema.JSON(); err != nil {
+	contents[filepath.Join(dir, "faultproxy.schema.json")], err = schema.JSON()
+	if err != nil {
 		return nil, err
 	}
 	for _, name := range []string{"faultproxy.yaml", "peers.yaml"} {
-		if contents[filepath.Join(dir, name)], err = templates.ReadFile("files/" + name); err != nil {
+		contents[filepath.Join(dir, name)], err = templates.ReadFile("files/" + name)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -1,4 +1,4 @@
-// Package schema derives the JSON Schema of replays and topologies from the types that decode them.
+// Package schema derives the JSON Schema of files from the types that decode them.
 package schema
 
 import (

@@ -139,7 +139,8 @@ func (s *Script) playStep(ctx context.Context, step *Step) (*probe.Output, []rep
 	out, err := s.do(ctx, step)
 	record.Seconds = time.Since(record.Start).Seconds()
 	problems, err := failedService(err, step.Pos)
-	if s.run.Lost = s.run.Lost || problems != nil; err == nil && problems == nil {
+	s.run.Lost = s.run.Lost || problems != nil
+	if err == nil && problems == nil {
 		problems, err = s.check(ctx, step, out)
 	}
 	if step.Eventually != nil && len(problems) > 0 && !s.run.Lost {
@@ -239,7 +240,8 @@ func (s *Script) do(ctx context.Context, step *Step) (*probe.Output, error) {
 func (s *Script) show(step *Step, out *probe.Output) {
 	rank := 0
 	if s.run.Faulted() {
-		if rank = 1; step.Probe {
+		rank = 1
+		if step.Probe {
 			rank = 2
 		}
 		s.run.Felt = s.run.Felt || s.run.Faults.Refusing() != nil && (!out.Succeeded() || step.Probe && s.Healthy != nil && probe.Look(out, s.Vars) != probe.Look(s.Healthy, s.Vars))

@@ -145,7 +145,8 @@ func CheckTopology(top *topology.Topology) error {
 	_, err := PreviewSite(top, nil)
 	for _, name := range top.File.Variants.Keys() {
 		if variant, _ := top.Variant(name); err == nil {
-			if _, err = PreviewSite(variant, nil); err != nil {
+			_, err = PreviewSite(variant, nil)
+			if err != nil {
 				return fmt.Errorf("%w (in variant %s)", err, name)
 			}
 		}

@@ -50,7 +50,8 @@ func (s *Site) eachOf(n *conf.Node) (name string, values []*conf.Node, err error
 	// Inside { } a variable has to be quoted, which would otherwise turn its list into text.
 	unquoted := *list
 	unquoted.Plain = true
-	if list, err = s.Vars.Decoder().Resolve(&unquoted); err != nil {
+	list, err = s.Vars.Decoder().Resolve(&unquoted)
+	if err != nil {
 		return "", nil, err
 	}
 	if topology.IsStandIn(list) {

@@ -1,4 +1,4 @@
-// Package secret keeps credentials out of all that faultproxy shows or writes.
+// Package secret keeps credentials out of all output.
 // Evidence stays exact inside the process, and passes Hide on its way out.
 package secret
 

@@ -1,4 +1,4 @@
-// Package serve keeps links, and a topology's services, up behind the API.
+// Package serve keeps a topology up behind the API.
 package serve
 
 import (
@@ -114,7 +114,8 @@ func (o *Options) listen() (net.Listener, error) {
 // load reads the config file: a list is Toxiproxy's, and a map is a topology to boot.
 func (o *Options) load(ctx context.Context, supervisor *service.Supervisor) (proxies *conf.Node, booted *topology.Instance, err error) {
 	if o.Config != "" {
-		if proxies, err = conf.ReadFile(o.Config); err != nil {
+		proxies, err = conf.ReadFile(o.Config)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -146,7 +147,8 @@ func (o *Options) load(ctx context.Context, supervisor *service.Supervisor) (pro
 func (o *Options) adopt(c *topology.Instance) (err error) {
 	o.Hub, o.Profiles = c.Hub, map[string][]toxics.Fault{}
 	for _, name := range c.Topology.Profiles.Keys() {
-		if o.Profiles[name], _, err = c.Faults(c.Vars(name).Decoder(), conf.String(name)); err != nil && o.LinksOnly {
+		o.Profiles[name], _, err = c.Faults(c.Vars(name).Decoder(), conf.String(name))
+		if err != nil && o.LinksOnly {
 			delete(o.Profiles, name) // it needs a value that the setup saves
 		} else if err != nil {
 			return err

@@ -1,5 +1,4 @@
-// Package service runs the programs under test, reads their logs, and sees to
-// it that none outlives the run.
+// Package service runs the programs under test.
 package service
 
 import (

@@ -52,7 +52,8 @@ func (c *container) ended() (Exit, bool) {
 		defer cancel()
 		_ = c.await(ctx, func(state inspection) error {
 			const killed = 128 + 9
-			if c.exit.Code = state.State.ExitCode; c.exit.Code == killed {
+			c.exit.Code = state.State.ExitCode
+			if c.exit.Code == killed {
 				c.exit.Signal = Kill.Signal()
 			}
 			if state.State.Status == "running" && state.State.Pid == 0 {

@@ -67,7 +67,8 @@ func (s *Service) Do(ctx context.Context, action Action) (Receipt, error) {
 	}
 	var err error
 	receipt.Signal = action.Signal()
-	if s.outage = ""; begins {
+	s.outage = ""
+	if begins {
 		s.outage = action
 		err = s.interrupt(ctx, &receipt)
 	} else if err = s.restore(ctx, &receipt); err != nil {

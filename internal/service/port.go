@@ -23,7 +23,8 @@ func ReservePort() (int, io.Closer, error) {
 	for range 200 {
 		port := firstPort + rand.IntN(portCount)
 		claim, err := net.ListenPacket("udp4", fmt.Sprintf("127.0.0.1:%d", port-portCount))
-		if last = err; err != nil {
+		last = err
+		if err != nil {
 			continue
 		}
 		if !answers(fmt.Sprintf("127.0.0.1:%d", port)) {

@@ -94,7 +94,8 @@ func findProgram(c Command) (string, error) {
 		if !filepath.IsAbs(path) {
 			path, _ = filepath.Abs(filepath.Join(c.Dir, path))
 		}
-		if path, err = exec.LookPath(path); err == nil {
+		path, err = exec.LookPath(path)
+		if err == nil {
 			return path, nil
 		}
 	}
@@ -134,7 +135,8 @@ type Capture struct {
 func (c *Capture) Write(p []byte) (int, error) {
 	room := min(len(p), MaxOutput-c.kept.Len())
 	c.kept.Write(p[:room])
-	if c.Size += int64(len(p)); room < len(p) {
+	c.Size += int64(len(p))
+	if room < len(p) {
 		if !c.Cut {
 			c.Cut, c.hash = true, sha256.New()
 			c.hash.Write(c.kept.Bytes())

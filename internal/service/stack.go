@@ -34,7 +34,8 @@ func (s *Supervisor) NewStack(ctx context.Context, files, env []string) (*Stack,
 	var errs []error
 	for _, compose := range [][]string{{"docker", "compose"}, {"docker-compose"}} {
 		_, err := stack.run(ctx, append(compose, "version")...)
-		if errs = append(errs, err); err == nil {
+		errs = append(errs, err)
+		if err == nil {
 			stack.compose = append(compose, "--project-name", stack.project)
 			break
 		}

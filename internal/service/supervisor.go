@@ -124,7 +124,8 @@ func (s *Supervisor) Output(ctx context.Context, c Command) (string, error) {
 // LastLines formats the end of a program's output to follow an error message.
 func LastLines(text string) string {
 	const most, longest = 20, 8 << 10
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return "; it printed nothing"
 	}
 	if len(text) > longest {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/files"
@@ -89,14 +88,15 @@ func (a *Accepted) Update(path string, r *report.Report) error {
 			a.Findings = append(a.Findings, Known{Link: c.Swept.Link, Call: c.Swept.Call, Fault: c.Label(), Verdict: c.Grade()})
 		}
 	}
-	var out strings.Builder
-	fmt.Fprintf(&out, "# Findings of faultproxy sweep that are known. Give each a reason: ... when you review it.\nformat: %d\naccepted:", acceptedFormat)
+	entries := &conf.Node{Kind: conf.List}
 	for _, k := range a.Findings {
 		k.Call = withoutSecrets(k.Call)
-		out.WriteString("\n  - " + conf.Encode(k).Flow())
+		entries.Items = append(entries.Items, conf.Encode(k))
 	}
-	if len(a.Findings) == 0 {
-		out.WriteString(" []")
+	text, err := entry("format", conf.Encode(acceptedFormat)).With("accepted", entries).
+		YAML("# Findings of faultproxy sweep that are known. Give each a reason: ... when you review it.")
+	if err != nil {
+		return err
 	}
-	return files.Replace(map[string][]byte{path: []byte(out.String() + "\n")})
+	return files.Replace(map[string][]byte{path: text})
 }

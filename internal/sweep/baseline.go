@@ -63,7 +63,8 @@ func (b *baseline) read(o *probe.Output, echo string, detours int) (r reading) {
 	r.failed = !o.Succeeded() && o.Outcome() != b.runs[0].out.Outcome()
 	// An error page that is passed on as if it were the data warns nobody.
 	body := o.Body
-	if echo = strings.TrimSpace(echo); echo != "" && !r.failed && strings.Contains(body, echo) {
+	echo = strings.TrimSpace(echo)
+	if echo != "" && !r.failed && strings.Contains(body, echo) {
 		body, r.echoed = strings.ReplaceAll(body, echo, ""), true
 	}
 	stdout, stderr := b.stdout.compare(body), b.stderr.compare(o.Stderr)

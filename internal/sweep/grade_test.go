@@ -36,7 +36,8 @@ func wire(pause time.Duration, calls ...string) *evidence.Wire {
 	for i, text := range calls {
 		parts := strings.Fields(text)
 		e := journal.Entry{Link: "api", Method: parts[0], Target: parts[1], Start: time.Unix(0, 0).Add(time.Duration(i) * pause), End: journal.Done}
-		switch e.Status, _ = strconv.Atoi(parts[2]); e.Status {
+		e.Status, _ = strconv.Atoi(parts[2])
+		switch e.Status {
 		case http.StatusOK:
 			e.Forwarded, e.Upstream, e.BytesDown, e.ReplyJSON = 1, e.Status, 10, true
 		case 0:

@@ -24,11 +24,13 @@ func (s *sweeper) learn(ctx context.Context, under []*trial) (base *baseline, er
 	defer s.Progress.Status("")
 	s.Lab.Each(ctx, 1, 1, func(worker *experiment.Worker, _ int) {
 		var runs []*observation
-		if runs, err = s.sample(ctx, worker, under); err != nil {
+		runs, err = s.sample(ctx, worker, under)
+		if err != nil {
 			return
 		}
 		calls, unsteady := s.callsIn(runs)
-		if base = newBaseline(runs, calls, under); len(unsteady) > 0 && s.result != nil && len(under) == 0 {
+		base = newBaseline(runs, calls, under)
+		if len(unsteady) > 0 && s.result != nil && len(under) == 0 {
 			s.note("Not swept, since only some healthy runs made them: " + strings.Join(unsteady, "; "))
 		}
 	})
@@ -73,7 +75,8 @@ func (s *sweeper) checkHealthy(site *script.Site, run *observation, record *repo
 	if err != nil {
 		return err
 	}
-	if record.Add(wanted.JudgeOutput(run.out)...); record.Verdict != report.Pass {
+	record.Add(wanted.JudgeOutput(run.out)...)
+	if record.Verdict != report.Pass {
 		return errors.New("the probe fails with no fault injected")
 	}
 	for _, link := range run.crossed {

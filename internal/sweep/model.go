@@ -19,8 +19,8 @@ func linesOf(text string) (lines []string) {
 	for _, line := range strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		if doc, err := conf.ParseJSON([]byte(line)); err == nil && doc.Kind > conf.Scalar {
 			lines = flatten(lines, "", doc)
-		} else if line = strings.TrimSpace(line); line != "" {
-			lines = append(lines, line)
+		} else if trimmed := strings.TrimSpace(line); trimmed != "" {
+			lines = append(lines, trimmed)
 		}
 	}
 	return lines
@@ -265,7 +265,8 @@ func (m *model) compare(text string) (d difference) {
 	for _, t := range unmatched {
 		found := false
 		for i := 0; i < len(lines) && !found && (t.loose || t.varies != nil); i++ {
-			if found = lines[i] != "" && t.fits(lines[i], blurred[i]); found {
+			found = lines[i] != "" && t.fits(lines[i], blurred[i])
+			if found {
 				lines[i] = ""
 			}
 		}

@@ -1,5 +1,4 @@
-// Package sweep finds the calls that a probe makes, fails each in every way,
-// and grades what the user is then told.
+// Package sweep grades what a program tells its user when each of its calls fails.
 package sweep
 
 import (
@@ -143,7 +142,8 @@ func (s *sweeper) prepare(ctx context.Context) (trials, scouts []*trial, err err
 	if s.Jobs > 1 && s.Jobs > s.Target.mostJobs() {
 		return nil, nil, fmt.Errorf("--jobs %d is more than the topology's jobs: %d", s.Jobs, s.Target.mostJobs())
 	}
-	if s.healthy, err = s.learn(ctx, nil); err != nil {
+	s.healthy, err = s.learn(ctx, nil)
+	if err != nil {
 		return nil, nil, err
 	}
 	all := trialsOf(s.healthy.calls, s.healthy, s.Deadline)
@@ -151,7 +151,8 @@ func (s *sweeper) prepare(ctx context.Context) (trials, scouts []*trial, err err
 		return nil, nil, errors.New("the probe made no call through any link, so there is nothing to fail. Check that the program " +
 			"takes its address from the link's variable, and that no config file, proxy setting or cache comes first")
 	}
-	if trials = s.only(all); len(trials) == 0 && s.result == nil {
+	trials = s.only(all)
+	if len(trials) == 0 && s.result == nil {
 		return nil, nil, s.unknownFilter()
 	} else if len(trials) == 0 {
 		scouts = slices.DeleteFunc(all, func(t *trial) bool { return t.when != report.Always || t.mode.slow })
@@ -172,7 +173,8 @@ func (s *sweeper) shardOf(trials []*trial) (ours []*trial) {
 		plan = append(plan, "read-only "+match.String())
 	}
 	for i, t := range trials {
-		if plan = append(plan, t.call.key()+" "+t.name()); i%s.Shard.Count == s.Shard.Index-1 {
+		plan = append(plan, t.call.key()+" "+t.name())
+		if i%s.Shard.Count == s.Shard.Index-1 {
 			ours = append(ours, t)
 		}
 	}

@@ -97,7 +97,8 @@ func (o *observer) judge(ctx context.Context, run *experiment.Run, t *trial, poo
 		return sound, nil
 	}
 	// A sweep that cannot go on has not shown the rest to be sound, so no baseline excuses it.
-	if result.Swept.Accepted = s.Accepted.accepts(result) && (sound || len(c.Services) > 0); !result.Swept.Accepted {
+	result.Swept.Accepted = s.Accepted.accepts(result) && (sound || len(c.Services) > 0)
+	if !result.Swept.Accepted {
 		result.Verdict = report.Fail
 	}
 	if s.EmitDir != "" {

@@ -1,5 +1,4 @@
-// Package testservers starts real Postgres and Redis servers for tests, and
-// holds the rule for a test whose tools are missing.
+// Package testservers starts real servers for tests.
 package testservers
 
 import (

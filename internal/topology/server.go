@@ -31,10 +31,12 @@ func Connect(ctx context.Context, url, token string) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{Client: client}
-	if s.links, err = client.Links(ctx); err != nil {
+	s.links, err = client.Links(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if s.Topology, err = client.Topology(ctx); err != nil {
+	s.Topology, err = client.Topology(ctx)
+	if err != nil {
 		return nil, err
 	}
 	profiles, err := client.Profiles(ctx)

@@ -1,4 +1,4 @@
-// Package topology loads, validates and boots a faultproxy.yaml.
+// Package topology turns a faultproxy.yaml into running instances.
 package topology
 
 import (

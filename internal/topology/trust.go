@@ -37,7 +37,8 @@ func (c *Instance) Roots() *x509.CertPool {
 	c.trust.Lock()
 	defer c.trust.Unlock()
 	if c.trust.roots == nil && c.trust.pem != "" {
-		if c.trust.roots, _ = x509.SystemCertPool(); c.trust.roots == nil {
+		c.trust.roots, _ = x509.SystemCertPool()
+		if c.trust.roots == nil {
 			c.trust.roots = x509.NewCertPool()
 		}
 		c.trust.roots.AppendCertsFromPEM([]byte(c.trust.pem))

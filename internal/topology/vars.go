@@ -103,7 +103,8 @@ func (v *Vars) lookup(name string) (*conf.Node, error) {
 
 // Set gives a name a value, or none if value is nil.
 func (v *Vars) Set(name string, value *conf.Node) {
-	if v.Saved[name] = value; value == nil {
+	v.Saved[name] = value
+	if value == nil {
 		delete(v.Saved, name)
 	}
 }

@@ -45,7 +45,8 @@ func (d *Drip) pad(r *Reply) {
 		r.replaceBody(spaces + strings.Repeat(" ", int(max(r.Length, 0))))
 		return
 	}
-	if r.Body = io.MultiReader(strings.NewReader(spaces), r.Body); r.Length >= 0 {
+	r.Body = io.MultiReader(strings.NewReader(spaces), r.Body)
+	if r.Length >= 0 {
 		r.Length += missing
 	}
 }

@@ -78,7 +78,8 @@ func (e *Edit) editBody(r *Reply, body []byte) (changed bool) {
 	}
 	doc.WithTree(func(tree *conf.Node) {
 		after := e.apply(tree).JSON()
-		if changed = after != tree.JSON(); changed {
+		changed = after != tree.JSON()
+		if changed {
 			r.replaceBody(after)
 		}
 	})
@@ -107,7 +108,8 @@ func (e *Edit) apply(doc *conf.Node) *conf.Node {
 		for _, old := range path.Select(doc) {
 			changes[old] = nil
 		}
-		if doc = replaced(doc, changes); doc == nil {
+		doc = replaced(doc, changes)
+		if doc == nil {
 			return &conf.Node{}
 		}
 	}
@@ -117,18 +119,21 @@ func (e *Edit) apply(doc *conf.Node) *conf.Node {
 // replaced copies n with changes made; a change to nil takes the value out.
 func replaced(n *conf.Node, changes map[*conf.Node]*conf.Node) *conf.Node {
 	if change, changed := changes[n]; changed {
-		if n = change; n == nil {
+		n = change
+		if n == nil {
 			return nil
 		}
 	}
 	out := &conf.Node{Kind: n.Kind, Text: n.Text, Plain: n.Plain}
 	for _, item := range n.Items {
-		if item = replaced(item, changes); item != nil {
+		item = replaced(item, changes)
+		if item != nil {
 			out.Items = append(out.Items, item)
 		}
 	}
 	for _, p := range n.Pairs {
-		if p.Value = replaced(p.Value, changes); p.Value != nil {
+		p.Value = replaced(p.Value, changes)
+		if p.Value != nil {
 			out.Pairs = append(out.Pairs, p)
 		}
 	}

@@ -44,7 +44,8 @@ func (c *GRPCCode) UnmarshalText(text []byte) error {
 	if number, err := strconv.Atoi(string(text)); err == nil && number < len(grpcCodes) {
 		i = number
 	}
-	if *c = GRPCCode(i); i < 0 {
+	*c = GRPCCode(i)
+	if i < 0 {
 		return conf.Unknown("gRPC status", string(text), grpcCodes)
 	}
 	return nil
@@ -113,7 +114,8 @@ func (m *messageCounter) Read(p []byte) (n int, err error) {
 		m.left = -1
 	}
 	n, err = m.body.Read(p[:min(len(p), prefixSize-len(m.prefix))])
-	if m.prefix = append(m.prefix, p[:n]...); len(m.prefix) == prefixSize {
+	m.prefix = append(m.prefix, p[:n]...)
+	if len(m.prefix) == prefixSize {
 		m.rest, m.prefix = int64(binary.BigEndian.Uint32(m.prefix[1:])), m.prefix[:0]
 		m.left--
 	}

@@ -1,4 +1,4 @@
-// Package toxics defines every kind of fault, and decides when one fires.
+// Package toxics defines every kind of fault.
 // It touches no socket: package proto carries out what is decided here.
 package toxics
 

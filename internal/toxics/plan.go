@@ -77,7 +77,8 @@ func Decide(faults []*Active, c *Call) *Plan {
 		if p == nil {
 			p = new(Plan)
 		}
-		if a.Effect.(RequestEffect).plan(p, a, n); p.Stop != nil {
+		a.Effect.(RequestEffect).plan(p, a, n)
+		if p.Stop != nil {
 			break
 		}
 	}

@@ -31,7 +31,8 @@ func (q *quota) take(rate conf.Frequency, now time.Time) (wait time.Duration) {
 	if !now.Before(q.ends) {
 		q.ends, q.used = now.Add(rate.Per), 0
 	}
-	if q.used++; q.used <= rate.Count {
+	q.used++
+	if q.used <= rate.Count {
 		return 0
 	}
 	return q.ends.Sub(now)

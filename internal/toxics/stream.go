@@ -68,7 +68,8 @@ const (
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Direction) UnmarshalText(text []byte) error {
-	if *d = Direction(strings.ToLower(string(text))); *d != Downstream && *d != Upstream {
+	*d = Direction(strings.ToLower(string(text)))
+	if *d != Downstream && *d != Upstream {
 		return fmt.Errorf("stream is upstream or downstream, not %q", text)
 	}
 	return nil

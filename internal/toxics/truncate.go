@@ -37,7 +37,8 @@ func (p *Portion) UnmarshalText(text []byte) error {
 		return p.Bytes.UnmarshalText(text)
 	}
 	var err error
-	if p.Percent, err = strconv.ParseFloat(strings.TrimSpace(number), 64); err != nil || !(p.Percent >= 0 && p.Percent < 100) {
+	p.Percent, err = strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if err != nil || !(p.Percent >= 0 && p.Percent < 100) {
 		return fmt.Errorf("want a share from 0%% to below 100%%, not %q", text)
 	}
 	return nil

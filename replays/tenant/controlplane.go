@@ -184,7 +184,10 @@ func (a *attempts) record(ctx context.Context, resp *http.Response, err error) (
 	a.count++
 	if err != nil {
 		a.last = controlPlane.noReply(err)
-	} else if a.last = a.judge(resp); a.last == nil {
+	} else {
+		a.last = a.judge(resp)
+	}
+	if a.last == nil {
 		return false, nil
 	}
 	a.last.Attempts = a.count

@@ -54,7 +54,8 @@ func (p *postgres) run(ctx context.Context, operation func(context.Context) erro
 			return err
 		}
 		f := databaseFailure(err)
-		if f.Attempts = attempt; !f.transient || attempt == 2 {
+		f.Attempts = attempt
+		if !f.transient || attempt == 2 {
 			return f
 		}
 		p.pool.Reset() // whatever broke one connection has likely broken the idle ones

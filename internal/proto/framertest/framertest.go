@@ -36,7 +36,8 @@ func CheckAllocation(t *testing.T, arrived int, parse func()) {
 	for range 5 { // the count is the whole process's, so only an excess that repeats is the parser's
 		runtime.ReadMemStats(&before)
 		parse()
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc <= most {
+		runtime.ReadMemStats(&after)
+		if after.TotalAlloc-before.TotalAlloc <= most {
 			return
 		}
 	}

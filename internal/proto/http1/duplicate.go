@@ -26,7 +26,8 @@ func (s *session) repeat(ex *exchange, first *http.Response, replies *proto.Reco
 	}
 	upstream := replies.Source()
 	if first.Close || ex.Request.Close || !whole {
-		if upstream, err = s.Connect(); err != nil {
+		upstream, err = s.Connect()
+		if err != nil {
 			return nil //nolint:nilerr // the first reply still stands, and the fault has not fired
 		}
 		defer upstream.Close()

@@ -31,7 +31,8 @@ func scanPlain(message []byte) (first []byte, head plainHead, plain bool) {
 	head.length = -1
 	for hosts := 0; plain; {
 		var line []byte
-		if line, rest, plain = cutLine(rest); !plain || len(line) == 0 {
+		line, rest, plain = cutLine(rest)
+		if !plain || len(line) == 0 {
 			break
 		}
 		name, value, named := bytes.Cut(line, []byte(":"))

@@ -146,7 +146,8 @@ func (s *session) shapeReply(ex *exchange, original *http.Response, replies *pro
 	if reply.Body != nil && reply.Length >= 0 {
 		changes = append(changes, web.ContentLength(reply.Length), web.HeaderChange{Name: "Transfer-Encoding"}, web.HeaderChange{Name: "Trailer"})
 	}
-	if replies.WriteErr = s.Client.Send(editHead(head, changes)); replies.WriteErr == nil && err == nil && reply.Body != nil {
+	replies.WriteErr = s.Client.Send(editHead(head, changes))
+	if replies.WriteErr == nil && err == nil && reply.Body != nil {
 		err, replies.WriteErr = s.sendBody(ex, reply.Body, chunked, original)
 	}
 	if err == nil && replies.WriteErr == nil {
@@ -156,7 +157,8 @@ func (s *session) shapeReply(ex *exchange, original *http.Response, replies *pro
 	if err != nil && !replies.Failed() || errors.Is(err, toxics.ErrCut) {
 		return proto.ErrHungUp
 	}
-	if replies.EndMessage(); replies.Failed() {
+	replies.EndMessage()
+	if replies.Failed() {
 		replies.Forget() // what is left of the original must not follow the new framing
 	}
 	return err

@@ -218,7 +218,8 @@ func (s *session) Answer(answer toxics.Answer) error {
 	s.AwaitReplies()
 	web.Answered(&ex.Exchange, answer, "")
 	err := s.Client.Send(formatAnswer(answer, &request.Request, closing))
-	if s.Requests.Mode = proto.Dropping; err == nil && !request.awaitsContinue() {
+	s.Requests.Mode = proto.Dropping
+	if err == nil && !request.awaitsContinue() {
 		err = s.readBody(ex)
 	}
 	if err != nil || closing {

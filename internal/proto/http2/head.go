@@ -75,7 +75,8 @@ func (h headers) edited(changes []web.HeaderChange) headers {
 		}
 		named := func(field hpack.HeaderField) bool { return field.Name == name }
 		at := slices.IndexFunc(fields, named)
-		if fields = slices.DeleteFunc(fields, named); at < 0 && name[0] == ':' || slices.Contains(onlyInHTTP1, name) {
+		fields = slices.DeleteFunc(fields, named)
+		if at < 0 && name[0] == ':' || slices.Contains(onlyInHTTP1, name) {
 			continue
 		} else if at < 0 {
 			at = len(fields)

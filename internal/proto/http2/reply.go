@@ -38,7 +38,8 @@ func (x *exchange) relayReply(upstream *stream, sent <-chan upload) (journal.End
 	}
 	notes := x.session.ReplyNotes(status, []byte(head.lines()), outcome.Type)
 	if x.ShapesReply() || x.session.RewritesURLs() {
-		if head, err = x.shape(head, status, reply); err != nil {
+		head, err = x.shape(head, status, reply)
+		if err != nil {
 			return journal.UpstreamReset, err
 		}
 	}
@@ -68,8 +69,10 @@ func (x *exchange) codeOfLostReply(upstream *stream, head headers, ended bool) s
 // readFinalHead passes on 1xx replies, and reads the head of the one that follows.
 func (x *exchange) readFinalHead(upstream *stream) (head headers, status int, err error) {
 	for err == nil {
-		if head, err = upstream.readHead(); err == nil {
-			if status, _ = strconv.Atoi(head.get(":status")); status/100 != 1 {
+		head, err = upstream.readHead()
+		if err == nil {
+			status, _ = strconv.Atoi(head.get(":status"))
+			if status/100 != 1 {
 				break
 			}
 			err = x.client.writeHead(head)
@@ -94,7 +97,8 @@ func (x *exchange) shape(head headers, status int, reply *toxics.Reply) (headers
 		reply.Body = body
 		return head.edited(changes), err
 	}
-	if head.end = false; reply.Length >= 0 {
+	head.end = false
+	if reply.Length >= 0 {
 		changes = append(changes, web.ContentLength(reply.Length))
 	}
 	return head.edited(changes), err
@@ -111,7 +115,8 @@ func (x *exchange) sendBody(reply *toxics.Reply, upstream *stream, notes *web.Re
 			trailer, _ = upstream.readHead()
 		}
 		x.Record.Update(func(e *journal.Entry) {
-			if notes.Write(e); trailer.fields != nil {
+			notes.Write(e)
+			if trailer.fields != nil {
 				e.Code = trailer.grpcCode()
 			}
 			if reply.Trailer == nil {

@@ -84,7 +84,8 @@ func (s *session) readFrames(from *peer, receive func(h2.Frame) error) error {
 				err = receive(frame)
 			}
 			if bad, ok := errors.AsType[h2.StreamError](err); ok {
-				if err = nil; from.streams[bad.StreamID] == nil {
+				err = nil
+				if from.streams[bad.StreamID] == nil {
 					_ = from.frames().WriteRSTStream(bad.StreamID, bad.Code)
 				} else {
 					from.streams[bad.StreamID].resetLocked(bad.Code)

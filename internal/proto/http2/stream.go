@@ -89,7 +89,8 @@ func (s *stream) received(end bool) {
 }
 
 func (s *stream) credit(n int) {
-	if s.uncredited += n; s.uncredited >= StreamWindow/4 && !s.gotEnd && s.err == nil {
+	s.uncredited += n
+	if s.uncredited >= StreamWindow/4 && !s.gotEnd && s.err == nil {
 		_ = s.peer.frames().WriteWindowUpdate(s.id, uint32(s.uncredited))
 		s.uncredited = 0
 	}
@@ -122,7 +123,8 @@ func (s *stream) settle() {
 func (s *stream) fail(err error) {
 	s.err = err
 	s.arrived.Broadcast()
-	if s.settle(); s.cancel != nil {
+	s.settle()
+	if s.cancel != nil {
 		s.cancel()
 	}
 	for _, upstream := range s.serves {
@@ -199,7 +201,8 @@ func (s *stream) Read(p []byte) (n int, err error) {
 func (s *stream) writeHead(head headers) error {
 	s.peer.mu.Lock()
 	defer s.peer.mu.Unlock()
-	if s.peer.awaitBacklog(); s.err == nil {
+	s.peer.awaitBacklog()
+	if s.err == nil {
 		s.peer.writeHead(s.id, head.fields, head.end)
 		s.sentEnd = head.end
 		s.settle()
@@ -232,12 +235,14 @@ func (s *stream) send(body io.Reader, see func([]byte), finish func() []hpack.He
 	for readErr == nil && writeErr == nil {
 		var n int
 		n, readErr = body.Read(buffer[:])
-		if see(buffer[:n]); !errors.Is(readErr, io.EOF) {
+		see(buffer[:n])
+		if !errors.Is(readErr, io.EOF) {
 			writeErr = s.writeData(buffer[:n], false)
 			continue
 		}
 		trailer := finish()
-		if writeErr = s.writeData(buffer[:n], trailer == nil); writeErr == nil && trailer != nil {
+		writeErr = s.writeData(buffer[:n], trailer == nil)
+		if writeErr == nil && trailer != nil {
 			writeErr = s.writeHead(headers{trailer, true})
 		}
 		return nil, writeErr

@@ -29,13 +29,15 @@ func (s *session) ReadReply(replies *proto.Recorder) error {
 	if err != nil {
 		return err
 	}
-	if replies.Mode = proto.Passing; replacement != nil || s.losing || !unasked && ex.Request.own && !s.skipping {
+	replies.Mode = proto.Passing
+	if replacement != nil || s.losing || !unasked && ex.Request.own && !s.skipping {
 		replies.Mode = proto.Dropping
 	}
 	if err := s.replies.Finish(); err != nil {
 		return err
 	}
-	if replies.QueueMessage(); !s.losing {
+	replies.QueueMessage()
+	if !s.losing {
 		replies.Queue(replacement)
 	}
 	if unasked {
@@ -117,16 +119,19 @@ func (s *session) advance(kind byte, ex *exchange, replies *proto.Recorder) erro
 			s.finish(ex, replies)
 			ex = s.Oldest()
 		}
-		if s.skipping = false; ex != nil {
+		s.skipping = false
+		if ex != nil {
 			s.finish(ex, replies)
 		}
-		if s.code = ""; s.losing {
+		s.code = ""
+		if s.losing {
 			return proto.ErrHungUp
 		}
 	case ends != "" && !s.skipping && (kind == 'E' || strings.IndexByte(ends, kind) >= 0):
 		s.skipping = kind == 'E'
 		// Outside a transaction it is the Sync that commits, so a lost reply waits for that.
-		if s.finish(ex, replies); s.losing && !s.AwaitsReply() {
+		s.finish(ex, replies)
+		if s.losing && !s.AwaitsReply() {
 			return proto.ErrHungUp
 		}
 	}
@@ -141,7 +146,8 @@ func (s *session) finish(ex *exchange, replies *proto.Recorder) {
 		ex.LoseReply()
 	}
 	ex.Replied(proto.Outcome{Code: cmp.Or(s.code, journal.OK)})
-	if s.Complete(replies, end); s.copying {
+	s.Complete(replies, end)
+	if s.copying {
 		s.copying = false
 		s.forgetCopySync(ex)
 	}

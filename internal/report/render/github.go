@@ -55,7 +55,8 @@ func (g GitHub) Finish(r *report.Report) error {
 		fmt.Fprintf(g.out, "::error %stitle=%s::%s\n", place, escapeProperty.Replace(title), escapeData.Replace(c.Explain()))
 		// On one line, all of it stays inside the HTML block, where Markdown has no meaning.
 		entry := fmt.Sprintf("<details><summary>%s</summary><pre>%s</pre></details>", html.EscapeString(title), html.EscapeString(c.Explain()))
-		if entry = strings.ReplaceAll(entry, "\n", "&#10;"); summary.Len()+len(entry) < mostSummary {
+		entry = strings.ReplaceAll(entry, "\n", "&#10;")
+		if summary.Len()+len(entry) < mostSummary {
 			summary.WriteString(entry + "\n\n")
 		} else {
 			omitted++

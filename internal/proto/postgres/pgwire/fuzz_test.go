@@ -50,7 +50,8 @@ func slice(data []byte, starting bool) (messages []framed) {
 			break
 		}
 		size := int(binary.BigEndian.Uint32(data[at:]))
-		if m.end = at + size; size < 4 || m.end > len(data) || starting && size > 10_000 {
+		m.end = at + size
+		if size < 4 || m.end > len(data) || starting && size > 10_000 {
 			break
 		}
 		if Wants(m.kind) {
@@ -140,7 +141,8 @@ func FuzzScrub(f *testing.F) {
 			written, shown := hiders[int(way)%len(hiders)](value)
 			sql, want = sql+" "+written, want+" "+shown
 		}
-		if shown = Scrub(sql); strings.Contains(sql, `\'`) && strings.HasSuffix(shown, "?") {
+		shown = Scrub(sql)
+		if strings.Contains(sql, `\'`) && strings.HasSuffix(shown, "?") {
 			want = want[:min(len(want), len(shown))] // where such a string ends is in doubt, so the rest may be hidden
 		}
 		require.Equal(t, want, shown, "of %q", sql)

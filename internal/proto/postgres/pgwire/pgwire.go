@@ -1,5 +1,5 @@
-// Package pgwire finds the boundaries of Postgres messages, and reads the few
-// fields that a link needs. It keeps only bytes that have arrived, up to a limit.
+// Package pgwire reads Postgres messages as far as a link needs.
+// It keeps only bytes that have arrived, up to a limit.
 package pgwire
 
 import (
@@ -52,7 +52,8 @@ type Reader struct {
 func (r *Reader) Next() (kind byte, err error) {
 	const mostStartup = 10_000 // the server's own limit
 	if !r.Starting {
-		if kind, err = r.In.ReadByte(); err != nil {
+		kind, err = r.In.ReadByte()
+		if err != nil {
 			return 0, err
 		} else if kind < '1' || kind > 'z' {
 			return 0, ErrSyntax

@@ -15,14 +15,16 @@ func Scrub(sql string) string {
 	out := make([]byte, 0, min(len(sql), mostShown))
 	for spaced := false; sql != ""; {
 		size, shown := nextToken(sql, out)
-		if sql = sql[size:]; shown == "" {
+		sql = sql[size:]
+		if shown == "" {
 			spaced = len(out) > 0
 			continue
 		}
 		if spaced {
 			out, spaced = append(out, ' '), false
 		}
-		if out = append(out, shown...); len(out) > mostShown {
+		out = append(out, shown...)
+		if len(out) > mostShown {
 			return printable(out[:mostShown]) + "..."
 		}
 	}
@@ -114,7 +116,8 @@ func commentSize(sql string) int {
 		case "/*":
 			depth, i = depth+1, i+1
 		case "*/":
-			if depth, i = depth-1, i+1; depth == 0 {
+			depth, i = depth-1, i+1
+			if depth == 0 {
 				return i + 1
 			}
 		}

@@ -32,7 +32,8 @@ func (r *Reader) Command() (Command, error) {
 	if err != nil {
 		return Command{}, err
 	}
-	if r.values = 0; first[0] != '*' {
+	r.values = 0
+	if first[0] != '*' {
 		line, err := r.line()
 		words := splitInline(string(line))
 		return newCommand(words, int64(len(words))), err
@@ -42,7 +43,8 @@ func (r *Reader) Command() (Command, error) {
 	var words []string
 	for size, wanted := int64(0), 2; err == nil && r.values > 0 && len(words) < wanted && size < mostHead; {
 		var word token
-		if word, err = r.next(); err == nil && (word.kind != '$' || word.number < 0) {
+		word, err = r.next()
+		if err == nil && (word.kind != '$' || word.number < 0) {
 			err = ErrSyntax
 		}
 		if words == nil {

@@ -1,5 +1,5 @@
-// Package resp finds the boundaries of Redis commands and replies, in RESP2 and
-// RESP3. It keeps only the start of each value, whatever length a peer claims.
+// Package resp finds the boundaries of Redis messages.
+// It keeps only the start of each value, whatever length a peer claims.
 package resp
 
 import (
@@ -47,7 +47,8 @@ func (r *Reader) line() ([]byte, error) {
 func (r *Reader) skipUnread() error {
 	for r.unread > 0 {
 		n, err := r.In.Discard(int(min(r.unread, 1<<30)))
-		if r.unread -= int64(n); err != nil {
+		r.unread -= int64(n)
+		if err != nil {
 			return err
 		}
 	}
@@ -73,7 +74,8 @@ func (r *Reader) next() (t token, err error) {
 		t.number, _ = strconv.ParseInt(string(t.text), 10, 64) // only a small one is ever read
 		return t, nil
 	}
-	if t.number, err = strconv.ParseInt(string(t.text), 10, 64); err != nil || t.number > mostLength || r.values > mostLength {
+	t.number, err = strconv.ParseInt(string(t.text), 10, 64)
+	if err != nil || t.number > mostLength || r.values > mostLength {
 		return t, ErrSyntax
 	}
 	switch size := max(t.number, 0); t.kind {
