@@ -96,9 +96,10 @@ func TestStreamGivesEachEntryAndAnOpenOneAgainWhenItEnds(t *testing.T) {
 	require.NoError(t, r.client.Follow(ctx, journal.Query{Limit: 1}, func(page journal.Page) {
 		for _, e := range page.Entries {
 			seen = append(seen, e.Target+" "+string(e.End))
-			if e.End == "" {
+			switch e.End {
+			case "":
 				open.Finish(journal.Cut)
-			} else if e.End == journal.Cut {
+			case journal.Cut:
 				cancel()
 			}
 		}

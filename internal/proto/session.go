@@ -53,7 +53,7 @@ func NewSession[T any](c *Conn, buffer int) *Session[T] {
 // Start has readReplies run on a goroutine of its own, for the upstream and for any that takes its place.
 func (s *Session[T]) Start(readReplies func(replies *Recorder)) {
 	s.readReplies = readReplies
-	s.attach(s.Conn.Upstream)
+	s.attach(s.Upstream)
 }
 
 // Pause implements Request. An upstream that closes meanwhile is dialled again by Expect.

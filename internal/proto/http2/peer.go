@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/net/http2"
 	h2 "golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
@@ -106,7 +105,7 @@ func (p *peer) frames() *h2.Framer {
 	return p.framer
 }
 
-func (p *peer) greet(settings ...http2.Setting) {
+func (p *peer) greet(settings ...h2.Setting) {
 	_ = p.frames().WriteSettings(append(settings, h2.Setting{ID: h2.SettingInitialWindowSize, Val: StreamWindow})...)
 	_ = p.frames().WriteWindowUpdate(0, ConnectionWindow)
 }
