@@ -55,6 +55,9 @@ func (r *Run) Record(ctx context.Context) (err error) {
 	}
 	r.Result.Steps, r.Result.Faults = r.Steps, r.Faults.Report(r.Felt)
 	r.Window.Record(r.Wire, r.Result)
+	if len(r.Result.Faults)+len(r.receipts) > 0 {
+		r.Instance.LastBroken = time.Now()
+	}
 	return nil
 }
 

@@ -84,10 +84,10 @@ func (a *attempt) conclude(ctx context.Context, run *experiment.Run) (fit bool, 
 	if (run.Lost || run.Faulted()) && run.Instance.Died() == nil {
 		return false, nil
 	}
-	ended := time.Now()
+
 	problems, err := a.awaitHealth(ctx, run)
 	if len(problems) == 0 && len(run.Instance.Services) > 0 && a.isLast != nil && a.isLast() {
-		wait.Sleep(ctx, time.Until(ended.Add(evidence.LateWork)))
+		wait.Sleep(ctx, time.Until(run.Instance.LastBroken.Add(evidence.LateWork)))
 	}
 	if died := run.Instance.Died(); died != nil {
 		problems = []report.Problem{{Got: died.Error()}}

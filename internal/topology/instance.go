@@ -26,8 +26,9 @@ type Instance struct {
 	Services   []*service.Service
 	Supervisor *service.Supervisor // nil in a preview
 
-	Saved    map[string]*conf.Node // by the setup steps
-	LastUsed time.Time             // by the setup or a case
+	Saved      map[string]*conf.Node // by the setup steps
+	LastUsed   time.Time             // by the setup or a case
+	LastBroken time.Time             // when a fault or an outage last ended
 
 	place   place
 	machine machine
