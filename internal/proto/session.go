@@ -128,7 +128,7 @@ func (s *Session[T]) ToUpstream(data []byte) error {
 	return s.Send(upstream, data)
 }
 
-// connect makes sure of an upstream to send to, and expects a reply to ex if
+// Expect makes sure of an upstream to send to, and expects a reply to ex if
 // that is not nil. It reports whether there is one.
 func (s *Session[T]) Expect(ex *Pending[T]) bool {
 	s.state.Lock()

@@ -74,14 +74,20 @@ func (p *process) signal(ctx context.Context, action Action) error {
 }
 
 // signalAll sends a signal once to a group and to each member outside it, and notes the members in signalled.
+// The group goes first, or it might end by itself on losing a child.
 func signalAll(group int, members []member, action Action, signalled map[int]bool) error {
+	var outside []int
 	for _, m := range members {
 		signalled[m.pid] = true
 		if !inGroup(m.pid, group) {
-			signalOne(m.pid, action)
+			outside = append(outside, m.pid)
 		}
 	}
-	return signalGroup(group, action)
+	err := signalGroup(group, action)
+	for _, pid := range outside {
+		signalOne(pid, action)
+	}
+	return err
 }
 
 // killAll ends every process, also one that is forked meanwhile.

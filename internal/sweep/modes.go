@@ -40,7 +40,7 @@ func (c *call) ownErrors() (modes []failureMode) {
 	return modes
 }
 
-// waysToFail lists the ways that make sense for a call. The slow ones outlast the deadline.
+// failureModes lists the ways that make sense for a call. The slow ones outlast the deadline.
 func failureModes(c *call, deadline time.Duration) []failureMode {
 	long := (2*deadline + time.Second).Truncate(time.Second)
 	down := failureMode{name: "refused", effect: &toxics.Down{}, cause: proto.Refused}
