@@ -29,6 +29,7 @@ type Run struct {
 	receipts []service.Receipt
 	holds    map[string]time.Time
 	closeErr error
+	settled  bool
 }
 
 // NewRun starts to watch an instance.
@@ -46,7 +47,7 @@ func (r *Run) watch(ctx context.Context) (err error) {
 // Record ends the faults, and puts the evidence into the result.
 func (r *Run) Record(ctx context.Context) (err error) {
 	r.Result.Receipts = r.receipts
-	r.Window.Settle(ctx)
+	r.Settle(ctx)
 	// Reading first keeps what the clearing itself does out of the evidence.
 	r.Wire, err = r.Window.Wire(context.WithoutCancel(ctx))
 	r.closeFaults(ctx)
@@ -91,4 +92,12 @@ func (r *Run) AwaitRecovery(ctx context.Context, within, usual time.Duration, he
 		return recovered
 	})
 	return recovered
+}
+
+// Settle gives open requests a moment to end, after the last thing that the run does. Only the first call waits.
+func (r *Run) Settle(ctx context.Context) {
+	if !r.settled {
+		r.Window.Settle(ctx)
+	}
+	r.settled = true
 }

@@ -56,7 +56,7 @@ func (o *observer) observe(ctx context.Context, run *experiment.Run) error {
 	}
 	run.Steps = []report.Step{{Step: action.String(), Start: start, Seconds: out.Elapsed.Seconds(), Outcome: out.Outcome(), Output: report.KeptOutput(out.Text())}}
 	run.Felt = true // every healthy run calls the link
-	run.Window.Settle(ctx)
+	run.Settle(ctx)
 	run.Window.AwaitEffects(ctx, o.isWrite)
 
 	links, linksErr := run.Instance.Network.Links(ctx)
