@@ -68,6 +68,16 @@ func TruncatePercent(percent float64) Fault {
 	return fault(&toxics.Truncate{}).set("TruncatePercent", "at", fmt.Sprint(percent, "%"))
 }
 
+// StallAfter stops a reply's body after so many bytes. The rest arrives once the fault is cleared.
+func StallAfter(bytes int64) Fault {
+	return fault(&toxics.Stall{}).set("StallAfter", "at", fmt.Sprint(bytes, "B"))
+}
+
+// StallPercent stops a reply's body after this share of it.
+func StallPercent(percent float64) Fault {
+	return fault(&toxics.Stall{}).set("StallPercent", "at", fmt.Sprint(percent, "%"))
+}
+
 // Drip sends a reply's body slowly.
 func Drip(bytesPerSecond int64) Fault { return fault(&toxics.Drip{Rate: conf.Rate(bytesPerSecond)}) }
 
@@ -101,7 +111,7 @@ const (
 	Expired   = TLSProblem(toxics.Expired)
 	WrongHost = TLSProblem(toxics.WrongHost)
 	Untrusted = TLSProblem(toxics.Untrusted)
-	Stall     = TLSProblem(toxics.Stall)
+	Stall     = TLSProblem(toxics.Stalled)
 )
 
 // TLS closes a link's open connections, and spoils the handshakes of new ones.

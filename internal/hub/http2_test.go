@@ -130,6 +130,7 @@ func TestAFaultOnOneStreamSparesTheOthers(t *testing.T) {
 			{"body: other", "^200 other$", 1, journal.Done},
 			{"edit: {remove: $.id}", `^200 {"n":2}$`, 1, journal.Done},
 			{"truncate: 50%", `^200 {"id":1 .*` + reset, 1, journal.Cut},
+			{"stall: 50%", whole, 1, journal.Done},
 			{"drip: 1B/s", whole, 1, journal.Done},
 		} {
 			id := r.inject("match: /target, " + c.fault)

@@ -192,6 +192,7 @@ func TestFaultsOnReplies(t *testing.T) {
 		"truncate chunks":         {"truncate: 30%", chunked, chunkedHead + "3\r\n012\r\n", 1, true},
 		"truncate at the end":     {"truncate: 10B", okReply, okReply, 0, false},
 		"truncate a 204":          {"truncate: 50%", noContent, noContent, 0, false},
+		"stall at the end":        {"stall: 10B", okReply, okReply, 0, false},
 		"drip":                    {"drip: 200B/s", okReply, okReply, 1, false},
 		"drip keeps the trailers": {"drip: 200B/s", chunked, chunkedHead + "a\r\n0123456789\r\n0\r\nX-Sum: 1\r\n\r\n", 1, false},
 		"drip a 204":              {"drip: 1B/s", noContent, noContent, 0, false},
@@ -226,6 +227,28 @@ func TestDripPacesTheBodyUntilCleared(t *testing.T) {
 	r.awaitHit(id)
 	r.clear(id)
 	client.expect(noise(1, 3600))
+}
+
+func TestAStalledReplyGoesOnOnceCleared(t *testing.T) {
+	r, id, client, server := faulted(t, "stall: 50%")
+	client.tell(server, getRoot)
+	server.send(okReply)
+	client.expect(okHead + "01234")
+	client.expectSilence()
+	r.clear(id)
+	client.expect("56789")
+	assert.Equal(t, journal.Done, r.ended(0).End)
+	roundTrip(client, server)
+}
+
+func TestAStallEndsWhenTheClientLeaves(t *testing.T) {
+	r, _, client, server := faulted(t, "stall: 2B")
+	client.tell(server, getRoot)
+	server.send(okReply)
+	client.expect(okHead + "01")
+	require.NoError(t, client.Close())
+	assert.Equal(t, journal.ClientLeft, r.ended(0).End)
+	r.awaitIdle()
 }
 
 func TestReplyFaultsApplyInOrder(t *testing.T) {

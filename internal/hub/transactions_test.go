@@ -247,3 +247,42 @@ func TestRedisKeysAreTheServersOwn(t *testing.T) {
 	assert.ErrorContains(t, client.Do(r.ctx, "AUHT", "hunter2").Err(), "LOADING", "a fault still matches it")
 	assert.NotContains(t, r.shown(), "hunter2")
 }
+
+func TestTheJournalTellsWritesApartByTheirValues(t *testing.T) {
+	t.Parallel()
+	// Of each three writes, only the first two hold the same value.
+	check := func(t *testing.T, r *dbRig, method string) {
+		r.calls()
+		var sums []uint32
+		for _, e := range r.entries() {
+			if strings.HasPrefix(e.Call(), method) {
+				sums = append(sums, e.BodySum)
+			}
+		}
+		require.Len(t, sums, 3)
+		assert.Equal(t, sums[0], sums[1])
+		assert.NotEqual(t, sums[0], sums[2])
+	}
+	long := strings.Repeat("x", 40_000)
+	values := []string{long + "a", long + "a", long + "b"}
+	t.Run("Redis", func(t *testing.T) {
+		r := newDBRig(t, testservers.Redis(t))
+		client := r.redis(r.linked, 3)
+		for _, value := range values {
+			require.NoError(t, client.LPush(r.ctx, "log", value).Err())
+		}
+		check(t, r, "LPUSH")
+	})
+	for _, mode := range []pgx.QueryExecMode{pgx.QueryExecModeCacheStatement, pgx.QueryExecModeSimpleProtocol} {
+		t.Run(mode.String(), func(t *testing.T) {
+			r := newDBRig(t, testservers.Postgres(t))
+			conn := r.pgx(r.linked, mode)
+			r.exec(conn, "CREATE TEMP TABLE log (s text)")
+			for _, value := range values {
+				_, err := conn.Exec(r.ctx, "INSERT INTO log VALUES ($1)", value)
+				require.NoError(t, err)
+			}
+			check(t, r, "SQL INSERT")
+		})
+	}
+}

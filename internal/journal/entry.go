@@ -47,7 +47,7 @@ type Entry struct {
 	Exact      string      `json:"-"`                // the target with the values that are never shown, if it has any
 	Header     http.Header `json:"headers,omitempty"`
 	RawHeaders string      `json:"-"`                    // header lines as sent; parsed into Header only when read
-	BodySum    uint32      `json:"body_sum,omitempty"`   // tells a repeated body from a new one; keyed, so it reveals nothing
+	BodySum    uint32      `json:"body_sum,omitempty"`   // tells repeated content from new; keyed, so it reveals nothing
 	BodyKeyed  bool        `json:"body_keyed,omitempty"` // the request's body has an idempotency key
 	BodyKey    uint64      `json:"-"`                    // and this is its sum
 
@@ -65,6 +65,7 @@ type Entry struct {
 	ToSignIn      bool   `json:"to_sign_in,omitempty"` // the reply redirects to a page for signing in
 	ReplyType     string `json:"reply_type,omitempty"`
 	ReplyJSON     bool   `json:"reply_json,omitempty"`     // the reply's body starts like JSON
+	ReplyMarkup   bool   `json:"reply_markup,omitempty"`   // or like XML or HTML
 	RetryAfter    int    `json:"retry_after,omitempty"`    // seconds, as the client was told
 	NamesUpstream bool   `json:"names_upstream,omitempty"` // the reply gave the client an address that leads round the link
 

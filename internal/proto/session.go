@@ -34,6 +34,8 @@ type Session[T any] struct {
 	// readReplies relays replies until the upstream ends or Next tells it to stop.
 	readReplies func(replies *Recorder)
 	drained     chan struct{}
+	// RequestsEnded is closed once the client will send no more.
+	RequestsEnded chan struct{}
 
 	state     sync.Mutex
 	upstream  *relay.Socket // nil if it went away while a request was held
@@ -47,7 +49,7 @@ type Session[T any] struct {
 
 // NewSession returns a session that reads so many bytes at a time.
 func NewSession[T any](c *Conn, buffer int) *Session[T] {
-	return &Session[T]{Conn: c, Requests: newRecorder(c.Client, buffer, nil), drained: make(chan struct{}, 1)}
+	return &Session[T]{Conn: c, Requests: newRecorder(c.Client, buffer, nil), drained: make(chan struct{}, 1), RequestsEnded: make(chan struct{})}
 }
 
 // Start has readReplies run on a goroutine of its own, for the upstream and for any that takes its place.
@@ -94,6 +96,7 @@ func (s *Session[T]) signalDrained() {
 
 // RelayRequests calls relayOne until the client's stream ends, or can no longer be parsed.
 func (s *Session[T]) RelayRequests(relayOne func() error, explain func(error) string) {
+	defer close(s.RequestsEnded)
 	for {
 		switch err := relayOne(); {
 		case errors.Is(err, ErrHungUp):

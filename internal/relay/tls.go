@@ -27,7 +27,7 @@ func (c *Conn) secure(upstream *Socket) bool {
 		return c.SecureUpstream(upstream)
 	}
 	fault := c.pickHandshakeFault()
-	if fault != nil && problemOf(fault) == toxics.Stall {
+	if fault != nil && problemOf(fault) == toxics.Stalled {
 		c.stall(fault)
 		return false
 	}

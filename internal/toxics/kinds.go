@@ -29,6 +29,7 @@ var Kinds = []Kind{
 	{"body", HTTP, "not json", "The real reply with another body", effect[Body]},
 	{"edit", HTTP, "{remove: $.id}", "The real reply with JSON fields or headers set or removed", effect[Edit]},
 	{"truncate", HTTP, "50%", "Cuts the reply's body and closes the connection", effect[Truncate]},
+	{"stall", HTTP, "50%", "The reply stops part-way and stays open; the rest arrives once the fault is cleared", effect[Stall]},
 	{"drip", HTTP, "10B/s", "Sends the reply's body slowly", effect[Drip]},
 	{"grpc_status", GRPC, "UNAVAILABLE", "Ends a gRPC call with this status, at once or after so many messages", effect[GRPCStatus]},
 	{"pg_error", Statement, "40001", "Fails the statement with this SQLSTATE, for the client and the real session alike", effect[PGError]},

@@ -104,6 +104,8 @@ type Reply struct {
 	Length int64     // -1 if unknown
 	// Trailer, if set by the time Body ends, takes the place of the rest of an HTTP/2 reply.
 	Trailer http.Header
+	// ClientLeft, unless it is nil, is closed when the client does, which need not end the context.
+	ClientLeft <-chan struct{}
 	// Read reads a body into memory, as far as there is room. Its length may be -1.
 	Read func(body io.Reader, length int64) (held []byte, whole bool, err error)
 }

@@ -20,7 +20,7 @@ const (
 	Expired   TLSProblem = "expired"
 	WrongHost TLSProblem = "wrong_host"
 	Untrusted TLSProblem = "untrusted"
-	Stall     TLSProblem = "stall"
+	Stalled   TLSProblem = "stall"
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
@@ -31,7 +31,7 @@ func (p *TLSProblem) UnmarshalText(text []byte) error {
 
 // Validate implements Effect.
 func (t *TLS) Validate() error {
-	known := []string{string(Expired), string(WrongHost), string(Untrusted), string(Stall)}
+	known := []string{string(Expired), string(WrongHost), string(Untrusted), string(Stalled)}
 	if !slices.Contains(known, string(t.Problem)) {
 		return conf.Unknown("TLS problem", string(t.Problem), known)
 	}

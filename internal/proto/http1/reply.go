@@ -136,7 +136,7 @@ func readFinalReply(ex *exchange, replies *proto.Recorder, hold bool) (*http.Res
 func (s *session) shapeReply(ex *exchange, original *http.Response, replies *proto.Recorder, headSize int, room *proto.Allowance) error {
 	head := bytes.Clone(replies.Parsed()[:headSize])
 	replies.Mode = proto.Dropping
-	reply := &toxics.Reply{Header: original.Header.Clone(), Length: original.ContentLength, Read: room.Hold}
+	reply := &toxics.Reply{Header: original.Header.Clone(), Length: original.ContentLength, ClientLeft: s.RequestsEnded, Read: room.Hold}
 	if ex.Request.Method != http.MethodHead && web.StatusHasBody(original.StatusCode) {
 		reply.Body = original.Body
 	}

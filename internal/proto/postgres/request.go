@@ -104,15 +104,15 @@ func (s *session) ReadRequest() error {
 	if statement.Parts == nil {
 		ex.Request.statements = []string{statement.Shown}
 	}
-	err = s.Relay(ex, entryOf(statement), false)
+	err = s.Relay(ex, entryOf(statement, s.statements.Values), false)
 	if ex.Refusal == nil {
 		s.statements.Sent(statement)
 	}
 	return err
 }
 
-func entryOf(statement *pgwire.Statement) journal.Entry {
-	e := journal.Entry{Method: journal.SQL, Target: statement.Shown, Others: statement.Texts[1:], Nested: statement.HidesOthers()}
+func entryOf(statement *pgwire.Statement, values uint32) journal.Entry {
+	e := journal.Entry{Method: journal.SQL, Target: statement.Shown, Others: statement.Texts[1:], Nested: statement.HidesOthers(), BodySum: values}
 	if statement.Texts[0] != statement.Shown {
 		e.Exact = statement.Texts[0]
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/proto"
+	"github.com/faultproxy/faultproxy/internal/proto/redis/resp"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -22,8 +23,6 @@ var Protocol = &proto.Protocol{
 	NameOverTLS: "rediss",
 }
 
-var nonIdempotent = strings.Fields("APPEND DECR DECRBY HINCRBY HINCRBYFLOAT INCR INCRBY INCRBYFLOAT LPUSH LPUSHX PUBLISH RPUSH RPUSHX XADD ZINCRBY")
-
 var commands = &proto.Calls{
 	Separator: ":",
 	Plumbing: func(e journal.Entry) bool {
@@ -31,9 +30,7 @@ var commands = &proto.Calls{
 	},
 	Match: func(method, target string) *toxics.Match { return &toxics.Match{Command: method, Key: target} },
 	// A SET or a DEL may only be tending a cache, whose loss is no lost write.
-	Changes: func(method, _ string) (bool, bool) {
-		return slices.Contains(nonIdempotent, method), slices.Contains(nonIdempotent, method)
-	},
+	Changes: func(method, _ string) (bool, bool) { return resp.Adds(method), resp.Adds(method) },
 	Failures: []proto.Failure{
 		{Name: "LOADING", Effect: &toxics.RedisError{Text: "LOADING"}, Cause: proto.NewCause("LOADING", `loading|starting up|not ready`)},
 		{

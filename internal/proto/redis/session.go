@@ -17,6 +17,7 @@ import (
 type session struct {
 	*proto.Pipeline[request]
 	commands resp.Reader
+	current  *exchange // the command that is being read
 	inMulti  bool
 
 	// The goroutine that reads replies owns the rest.
@@ -62,7 +63,13 @@ func serve(c *proto.Conn) {
 }
 
 // FinishRequest implements proto.Framer.
-func (s *session) FinishRequest() error { return s.commands.Finish() }
+func (s *session) FinishRequest() error {
+	err := s.commands.Finish()
+	if sum := s.commands.Sum(); sum != 0 {
+		s.current.Record.Update(func(e *journal.Entry) { e.BodySum = sum })
+	}
+	return err
+}
 
 // ReadRequest implements proto.Framer.
 func (s *session) ReadRequest() error {
@@ -79,6 +86,7 @@ func (s *session) ReadRequest() error {
 	if strings.HasSuffix(command.Name, "SUBSCRIBE") {
 		ex.Request.subscribes, ex.Request.confirmations = true, command.Args
 	}
+	s.current = ex
 	entry := journal.Entry{Method: command.Name, Exact: command.MaybeKey}
 	if len(command.Keys) > 0 {
 		entry.Target, entry.Others = readable(command.Keys[0]), command.Keys[1:]

@@ -108,7 +108,7 @@ func (n *ReplyNotes) See(data []byte) {
 
 // Write puts the notes in an entry.
 func (n *ReplyNotes) Write(e *journal.Entry) {
-	e.BytesDown, e.ReplyJSON = n.size, n.first == '{' || n.first == '['
+	e.BytesDown, e.ReplyJSON, e.ReplyMarkup = n.size, n.first == '{' || n.first == '[', n.first == '<'
 	e.NamesUpstream, e.ToSignIn = n.namesUpstream || n.own.in(n.unfinished), n.toSignIn
 }
 

@@ -1,6 +1,7 @@
 package pgwire
 
 import (
+	"hash/maphash"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,8 +16,19 @@ type Statement struct {
 
 // Statements follows a client's messages, to know what each Query or Execute will run.
 type Statements struct {
-	prepared, portals map[string]*Statement
+	// Values is a keyed sum of the text and the bound values of the statement that See last returned.
+	Values uint32
+
+	prepared map[string]*Statement
+	portals  map[string]portal
 }
+
+type portal struct {
+	statement *Statement
+	values    uint64
+}
+
+var sumSeed = maphash.MakeSeed()
 
 // mostNamed bounds what is remembered for a client that never closes its statements or portals.
 const mostNamed = 100_000
@@ -47,16 +59,21 @@ func (s *Statements) See(kind byte, body string) *Statement {
 	switch kind {
 	case 'Q':
 		query := newStatement(first)
-		query.Parts = Split(first)
+		query.Parts, s.Values = Split(first), uint32(maphash.String(sumSeed, first))
 		return s.resolve(query)
 	case 'P':
 		remember(&s.prepared, first, newStatement(second))
 	case 'B':
-		remember(&s.portals, first, s.prepared[second])
+		// The names are left out, since a driver may prepare one statement under many.
+		values := body[min(len(first)+len(second)+2, len(body)):]
+		remember(&s.portals, first, portal{s.prepared[second], maphash.String(sumSeed, values)})
 	case 'E': // a later Execute of this portal only fetches more rows
 		bound := s.portals[first]
 		delete(s.portals, first)
-		return s.resolve(bound)
+		if bound.statement != nil {
+			s.Values = uint32(maphash.String(sumSeed, bound.statement.Texts[0]) ^ bound.values)
+		}
+		return s.resolve(bound.statement)
 	case 'C':
 		if name, isStatement := strings.CutPrefix(first, "S"); isStatement {
 			delete(s.prepared, name)
@@ -69,11 +86,11 @@ func (s *Statements) See(kind byte, body string) *Statement {
 
 func newStatement(sql string) *Statement { return &Statement{Shown: Scrub(sql), Texts: []string{sql}} }
 
-func remember(names *map[string]*Statement, name string, statement *Statement) {
+func remember[T any](names *map[string]T, name string, value T) {
 	if *names == nil || len(*names) >= mostNamed {
-		*names = map[string]*Statement{}
+		*names = map[string]T{}
 	}
-	(*names)[strings.Clone(name)] = statement // or the name would keep the values of its Bind
+	(*names)[strings.Clone(name)] = value // or the name would keep the values of its Bind
 }
 
 // find spares most statements the pattern, which takes only those that start with one of these pairs of letters.

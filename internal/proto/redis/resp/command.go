@@ -2,6 +2,7 @@ package resp
 
 import (
 	"bytes"
+	"hash/maphash"
 	"slices"
 	"strings"
 )
@@ -23,6 +24,28 @@ type Command struct {
 
 var listsServers = wordSet("CLUSTER-SLOTS CLUSTER-SHARDS CLUSTER-NODES SENTINEL-GET-MASTER-ADDR-BY-NAME SENTINEL-MASTERS SENTINEL-REPLICAS SENTINEL-SLAVES")
 
+var adding = wordSet("APPEND DECR DECRBY HINCRBY HINCRBYFLOAT INCR INCRBY INCRBYFLOAT LPUSH LPUSHX PUBLISH RPUSH RPUSHX XADD ZINCRBY")
+
+// Adds reports whether a command does more when it is sent twice.
+func Adds(name string) bool { return adding[name] }
+
+var sumSeed = maphash.MakeSeed()
+
+func (r *Reader) startSum(wanted bool) {
+	r.summing = wanted
+	if wanted {
+		r.sum.SetSeed(sumSeed)
+	}
+}
+
+// Sum follows Finish. It tells apart the values of commands that add, and is 0 for others.
+func (r *Reader) Sum() uint32 {
+	if !r.summing {
+		return 0
+	}
+	return uint32(r.sum.Sum64())
+}
+
 // mostHead is how far into a command its keys are looked for.
 const mostHead = 256 << 10
 
@@ -32,11 +55,16 @@ func (r *Reader) Command() (Command, error) {
 	if err != nil {
 		return Command{}, err
 	}
-	r.values = 0
+	r.values, r.summing = 0, false
 	if first[0] != '*' {
 		line, err := r.line()
 		words := splitInline(string(line))
-		return newCommand(words, int64(len(words))), err
+		command := newCommand(words, int64(len(words)))
+		r.startSum(Adds(command.Name))
+		if r.summing {
+			_, _ = r.sum.Write(line)
+		}
+		return command, err
 	}
 	r.values = 1
 	list, err := r.next()
@@ -49,6 +77,7 @@ func (r *Reader) Command() (Command, error) {
 		}
 		if words == nil {
 			word.text = bytes.ToUpper(word.text)
+			r.startSum(list.number > 2 && adding[string(word.text)])
 			if keysOf[string(word.text)] != nil || string(word.text) == "SET" && list.number > 3 {
 				wanted = mostHead
 			}

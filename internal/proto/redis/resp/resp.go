@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"hash/maphash"
 	"io"
 	"strconv"
 )
@@ -24,6 +25,9 @@ type Reader struct {
 
 	values int64 // still to come in the current message
 	unread int64 // bytes of the last value
+
+	summing bool // the current command's values go into sum
+	sum     maphash.Hash
 }
 
 // token is the start of one value. Its text lasts until the next read.
@@ -46,7 +50,15 @@ func (r *Reader) line() ([]byte, error) {
 
 func (r *Reader) skipUnread() error {
 	for r.unread > 0 {
-		n, err := r.In.Discard(int(min(r.unread, 1<<30)))
+		size := int(min(r.unread, 1<<30))
+		if r.summing {
+			data, err := r.In.Peek(min(size, max(r.In.Buffered(), 1)))
+			if err != nil {
+				return err
+			}
+			size, _ = r.sum.Write(data)
+		}
+		n, err := r.In.Discard(size)
 		r.unread -= int64(n)
 		if err != nil {
 			return err
