@@ -141,7 +141,7 @@ func TestComposeGuide(t *testing.T) {
 	t.Run("sweep", func(t *testing.T) {
 		t.Parallel()
 		out := exitsIn(t, files.write(t), 1, "sweep", "faults/prices.yaml", "--only", "404")
-		assert.Regexp(t, `SILENT +to-rates GET /prices: 404`, out)
+		assert.Regexp(t, `SILENT to-rates GET /prices\n`, out)
 	})
 	t.Run("mistakes", func(t *testing.T) {
 		t.Parallel()

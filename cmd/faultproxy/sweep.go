@@ -28,12 +28,17 @@ func sweepCommand() *cli.Command {
 		UsageText: "faultproxy sweep --link NAME=UPSTREAM [options] -- COMMAND...\nfaultproxy sweep REPLAY [options]",
 		Flags: append([]cli.Flag{
 			&cli.StringSliceFlag{Name: "link", Usage: "set the command's variable to a link: `NAME=UPSTREAM`"},
-			&cli.StringFlag{Name: "deadline", Value: "60s", Usage: "a probe with no answer after this `TIME` has hung"},
-			&cli.BoolFlag{Name: "strict", Usage: "vague and unproven fail the run too"},
+			&cli.StringFlag{Name: "deadline", Value: "60s", Usage: "wait this `TIME` for a probe's answer"},
+			&cli.BoolFlag{Name: "strict", Usage: "slow, vague and unproven fail the run too"},
+			&cli.StringSliceFlag{Name: "fail-on", Usage: "this `VERDICT` fails the run too"},
+			&cli.Uint8Flag{Name: "healthy-exit", Usage: "the command exits with `N` when all is well"},
+			&cli.StringFlag{Name: "before", Usage: "run this shell `COMMAND` before each probe, to empty a cache or reset data"},
+			&cli.StringSliceFlag{Name: "optional", Usage: "losing the link or call with this `NAME` is by design"},
 			&cli.StringSliceFlag{Name: "read-only", Usage: "requests like `'POST /search'` change nothing"},
 			&cli.StringSliceFlag{Name: "only", Usage: "only the link, call or fault with this `NAME`"},
-			&cli.BoolFlag{Name: "plan", Usage: "learn the calls and list the cases, but inject nothing"},
-			&cli.Uint8Flag{Name: "jobs", Usage: "run `N` cases at once", DefaultText: "the topology's jobs, or 1"},
+			&cli.StringSliceFlag{Name: "skip", Usage: "all but the link, call or fault with this `NAME`"},
+			&cli.BoolFlag{Name: "plan", Usage: "learn the calls, list the cases and estimate the time, but inject nothing"},
+			&cli.Uint8Flag{Name: "jobs", Usage: "run at most `N` cases at once", DefaultText: "the topology's jobs; a command's waits overlap if they can"},
 			&cli.StringFlag{Name: "emit", Usage: "write each finding to `DIR` as a replay", TakesFile: true},
 			&cli.StringFlag{Name: "baseline", Usage: "accept the findings listed in `FILE`", TakesFile: true},
 			&cli.BoolFlag{Name: "update-baseline", Usage: "write today's findings to the baseline file"},
@@ -60,9 +65,11 @@ func sweepTarget(ctx context.Context, cmd *cli.Command) (target *sweep.Target, e
 	case cmd.IsSet("link") && (cmd.IsSet("variant") || cmd.IsSet("topology")):
 		return nil, errors.New("--variant and --topology go with a replay, not with --link")
 	case cmd.IsSet("link"):
-		target, err = sweep.FromCommand(loader, cmd.StringSlice("link"), cmd.Args().Slice())
+		target, err = sweep.FromCommand(loader, cmd.StringSlice("link"), cmd.Args().Slice(), int(cmd.Uint8("healthy-exit")))
 	case cmd.NArg() != 1:
 		return nil, errors.New("give one replay file, or a link and a command: faultproxy sweep --link NAME=UPSTREAM -- COMMAND")
+	case cmd.IsSet("healthy-exit"):
+		return nil, errors.New("--healthy-exit goes with a command; a replay says it with healthy: {exit: N}")
 	default:
 		target, err = sweep.FromReplay(loader, cmd.Args().First(), cmd.String("variant"))
 	}
@@ -72,7 +79,8 @@ func sweepTarget(ctx context.Context, cmd *cli.Command) (target *sweep.Target, e
 func sweepOptions(ctx context.Context, cmd *cli.Command, progress report.Progress) (sweep.Options, error) {
 	o := sweep.Options{
 		Lab: script.NewLab(new(service.Supervisor), seedOf(cmd)), Progress: progress,
-		Jobs: int(cmd.Uint8("jobs")), Strict: cmd.Bool("strict"), Only: cmd.StringSlice("only"), EmitDir: cmd.String("emit"),
+		Jobs: int(cmd.Uint8("jobs")), Failing: report.FailingGrades(cmd.Bool("strict")), EmitDir: cmd.String("emit"), Before: cmd.String("before"),
+		Only: cmd.StringSlice("only"), Skip: cmd.StringSlice("skip"), Optional: cmd.StringSlice("optional"),
 	}
 	errs := make([]error, 4)
 	o.Target, errs[0] = sweepTarget(ctx, cmd)
@@ -90,11 +98,18 @@ func sweepOptions(ctx context.Context, cmd *cli.Command, progress report.Progres
 		match, err := toxics.ParseMatch(text)
 		o.Reads, errs = append(o.Reads, match), append(errs, err)
 	}
-	same := repeatFlags(cmd, "deadline", "variant", "topology")
-	if o.Strict {
+	for _, name := range cmd.StringSlice("fail-on") {
+		grade, err := report.ParseGrade(name)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("--fail-on: %w", err))
+		}
+		o.Failing = append(o.Failing, grade)
+	}
+	same := repeatFlags(cmd, "deadline", "variant", "topology", "healthy-exit", "before")
+	if cmd.Bool("strict") {
 		same = append(same, "--strict")
 	}
-	for _, name := range []string{"link", "read-only"} {
+	for _, name := range []string{"link", "read-only", "optional", "fail-on"} {
 		for _, value := range cmd.StringSlice(name) {
 			same = append(same, "--"+name, secret.HideForms(value))
 		}
@@ -111,16 +126,17 @@ func planSweep(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	defer o.Lab.Supervisor.Close()
-	cases, err := sweep.Plan(ctx, o)
+	plan, err := sweep.MakePlan(ctx, o)
 	if err != nil {
 		return err
 	}
 	if cmd.Bool("json") {
-		return json.NewEncoder(os.Stdout).Encode(map[string][]sweep.Planned{"cases": cases})
+		return json.NewEncoder(os.Stdout).Encode(plan)
 	}
-	for _, c := range cases {
+	for _, c := range plan.Cases {
 		fmt.Println(report.Printable(c.Link + " " + c.Call + ": " + c.Fault))
 	}
+	fmt.Println(plan.Estimate())
 	return nil
 }
 

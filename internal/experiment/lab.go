@@ -62,6 +62,9 @@ type Worker struct {
 	upcoming *int
 }
 
+// NewWorker returns a worker for a caller that hands out the tasks itself.
+func (l *Lab) NewWorker() *Worker { return &Worker{lab: l} }
+
 // Instance returns the worker's instance of top, booting one if need be.
 func (w *Worker) Instance(ctx context.Context, top *topology.Topology) (_ *topology.Instance, err error) {
 	if w.instance == nil || w.instance.Topology != top {

@@ -59,7 +59,7 @@ func Storm(calls []Entry, usual int) string {
 				pauses = append(pauses, pause)
 			}
 		}
-		if extra := min(len(pauses), len(attempts)-usual) + 1; extra >= stormAttempts && !backsOff(pauses) {
+		if extra := min(len(pauses), len(attempts)-usual) + 1; extra >= stormAttempts && !grow(pauses) {
 			if typical := median(pauses); typical < stormPause || extra >= floodAttempts && typical < floodPause {
 				return fmt.Sprintf("it made %d attempts about %s apart, with no backoff", len(attempts), typical.Round(100*time.Microsecond))
 			}
@@ -68,11 +68,20 @@ func Storm(calls []Entry, usual int) string {
 	return ""
 }
 
-func backsOff(pauses []time.Duration) bool {
+func grow(pauses []time.Duration) bool {
 	early, late := median(pauses[:len(pauses)/2]), median(pauses[len(pauses)/2:])
 	return late >= 2*early && late >= stormPause/2
 }
 
 func median(durations []time.Duration) time.Duration {
 	return slices.Sorted(slices.Values(durations))[(len(durations)-1)/2]
+}
+
+// BacksOff reports whether the pauses between attempts at one request grow.
+func BacksOff(attempts []Entry) bool {
+	var pauses []time.Duration
+	for i := 1; i < len(attempts); i++ {
+		pauses = append(pauses, attempts[i].Start.Sub(attempts[i-1].Start))
+	}
+	return len(pauses) > 1 && grow(pauses)
 }

@@ -33,6 +33,8 @@ type Failure struct {
 	Name   string
 	Effect toxics.Effect
 	Cause  *Cause
+	// Answer ends the sentence "the call was answered with"; the default is the name.
+	Answer string
 	// Echo is the body that it sends, which a program may pass on as if it were data.
 	Echo string
 	// Suits narrows it to some calls, unless it is nil.

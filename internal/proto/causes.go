@@ -15,13 +15,14 @@ func NewCause(name, words string) *Cause { return &Cause{name, regexp.MustCompil
 const ServerErrorWords = `|\b5xx\b|server.?error`
 
 const (
-	lostConnection = `\beof\b|closed|abort|broken pipe|disconnect|hung up|hang up|empty (reply|response)|no data received|connection\W?(was )?(error|fail|lost|dropped|broke|ended|problem)|lost (the )?connection|network error|recv failure|rst_stream|stream (error|terminated|\d+ was not closed)`
+	lostConnection = `\beof\b|closed|abort|broken pipe|disconnect|hung up|hang up|empty (reply|response)|no data received|connection\W?(was )?(error|fail|lost|dropped|broke|ended|problem)|lost (the )?connection|network error|i/o error|recv failure|rst_stream|stream (error|terminated|\d+ was not closed)`
 	badAnswer      = `|malformed|(invalid|unexpected|bad|unreadable|unusable|unrecogni[sz]ed) (\w+ )?(json|response|reply|answer|body|data|payload|content|format)|not (a )?valid|pars(e|ing)\b|decod|unmarshal|deseriali`
 )
 
 // The causes that more than one protocol has.
 var (
 	Unauthorized   = NewCause("401", `\b401\b|unauthori[sz]ed|not authori[sz]ed|authenticat|credential|(token|key) (was |is )?(rejected|refused|invalid|expired)|access denied|could not read username`)
+	Forbidden      = NewCause("403", `\b403\b|forbidden|denied|permission|not (allowed|permitted|authori[sz]ed)`)
 	NotFound       = NewCause("404", `\b404\b|not.?found|not.registered|no such|(does not|doesn't) exist`)
 	RateLimited    = NewCause("429", `\b429\b|too many requests|rate.?limit|throttl|quota`)
 	ServerError    = NewCause("500", `\b500\b|internal error`+ServerErrorWords)
@@ -30,8 +31,8 @@ var (
 	WasReset       = NewCause("a lost connection", `reset|`+lostConnection)
 	Refused        = NewCause("a refused connection", `refused|unreachable|not reachable|(could ?n[o']t|can ?n?[o']t|failed to|unable to) (connect|reach)|connection\W?(error|fail)`)
 	CutShort       = NewCause("a cut reply", `incomplete|truncat|\bcut\b|short (read|body|reply|response)|partial|unexpected end|premature|bytes (remaining|missing)|ended early|content.length|`+lostConnection)
-	NotJSON        = NewCause("a reply that is not JSON", `json|html|content.type|invalid character|expecting value|unexpected token`+badAnswer)
-	WrongShape     = NewCause("JSON of the wrong shape", `shape|schema|structure|\bfield|keyerror|typeerror|\bkey\b|expected|missing|not an? (list|array|object)|has no\b|lacks`+badAnswer)
+	WebPage        = NewCause("a web page in place of data", `json|html|xml|yaml|web page|content.type|syntax error|well.formed|invalid character|expecting value|unexpected token`+badAnswer)
+	WrongShape     = NewCause("data of the wrong shape", `shape|schema|structure|\bfield|keyerror|typeerror|\bkey\b|expected|missing|not an? (list|array|object)|has no\b|lacks`+badAnswer)
 	BadCertificate = NewCause("an expired certificate", `certificate|x509|\b(ssl|tls)`)
 	OutOfMemory    = NewCause("a lack of memory", `53200|\boom\b|memory`)
 )

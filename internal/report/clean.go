@@ -32,7 +32,11 @@ func (c *Case) Clean() {
 	}
 	if s := c.Swept; s != nil {
 		s.Link, s.Call, s.Mode, s.While = Printable(s.Link), Printable(s.Call), Printable(s.Mode), Printable(s.While)
+		s.Cure, s.About = Printable(s.Cure), Printable(s.About)
 		clean(&s.Evidence, 4000)
+		for i := range s.Changed {
+			clean(&s.Changed[i], 1000)
+		}
 	}
 	for i := range c.Notes {
 		clean(&c.Notes[i], 1000)
@@ -70,12 +74,15 @@ func (c *Case) Clean() {
 // as it ended, but a secret that it printed may have been learnt only in a later one.
 func (r *Report) Clean() {
 	r.Error = Printable(r.Error)
-	for i := range r.Notes {
-		r.Notes[i] = Printable(r.Notes[i])
+	for _, texts := range [][]string{r.Cautions, r.Notes} {
+		for i := range texts {
+			texts[i] = Printable(texts[i])
+		}
 	}
 	for i := range r.Cases {
 		r.Cases[i].Clean()
 	}
+	r.group()
 	for i := range r.Proofs {
 		proof := &r.Proofs[i]
 		proof.Replay, proof.Variant, proof.Detail = Printable(proof.Replay), Printable(proof.Variant), Printable(proof.Detail)

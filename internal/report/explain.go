@@ -12,16 +12,14 @@ import (
 // what was wanted and what the user got; then where it stands and how to rerun it.
 func (c *Case) Explain() string {
 	var out strings.Builder
-	section := func(label string, lines ...string) {
-		for line := range strings.Lines(strings.Join(lines, "\n")) {
-			fmt.Fprintf(&out, "  %-9s %s\n", label, strings.TrimRight(line, "\n"))
-			label = ""
-		}
-	}
+	section := func(label string, lines ...string) { out.WriteString(Section(label, lines...)) }
 	section("guards", Printable(strings.TrimSpace(c.Guards)))
 	section("evidence", c.Evidence())
-	section("injected", each(c.Faults, Fault.String)...)
-	section("done", each(c.Receipts, ReceiptText)...)
+	if c.Swept != nil {
+		section("changed", c.Swept.Changed...)
+	}
+	section("injected", Each(c.Faults, Fault.String)...)
+	section("done", Each(c.Receipts, ReceiptText)...)
 	section("wire", c.wireLines()...)
 	for _, p := range c.Problems {
 		if p.Wanted == "" {
@@ -38,9 +36,19 @@ func (c *Case) Explain() string {
 		}
 		section("got", step.Step, outcome, quoted(step.Output))
 	}
-	section("logs", each(c.Logs[max(len(c.Logs)-8, 0):], func(l LogLine) string { return l.Service + " | " + Shorten(l.Text, 400) })...)
+	section("logs", Each(c.Logs[max(len(c.Logs)-8, 0):], func(l LogLine) string { return l.Service + " | " + Shorten(l.Text, 400) })...)
 	section("at", c.At())
 	section("rerun", Printable(c.Rerun))
+	return out.String()
+}
+
+// Section is one labelled part of an explanation, or "" if it has no lines.
+func Section(label string, lines ...string) string {
+	var out strings.Builder
+	for line := range strings.Lines(strings.Join(lines, "\n")) {
+		fmt.Fprintf(&out, "  %-9s %s\n", label, strings.TrimRight(line, "\n"))
+		label = ""
+	}
 	return out.String()
 }
 
@@ -113,7 +121,8 @@ func quoted(output string) string {
 	return "| " + strings.ReplaceAll(output, "\n", "\n| ")
 }
 
-func each[T any](items []T, show func(T) string) []string {
+// Each shows each item.
+func Each[T any](items []T, show func(T) string) []string {
 	lines := make([]string, len(items))
 	for i, item := range items {
 		lines[i] = show(item)

@@ -25,14 +25,18 @@ type storedCase struct {
 	Case    string `json:"case"`
 	Verdict string `json:"verdict"`
 
-	Link     string  `json:"link,omitempty"`
-	Call     string  `json:"call,omitempty"`
-	Fault    string  `json:"fault,omitempty"`
-	While    string  `json:"while,omitempty"`
-	Evidence string  `json:"evidence,omitempty"`
-	Gate     Verdict `json:"gate,omitempty"`
-	Accepted bool    `json:"accepted,omitempty"`
-	Look     string  `json:"look,omitempty"`
+	Link      string   `json:"link,omitempty"`
+	Call      string   `json:"call,omitempty"`
+	Fault     string   `json:"fault,omitempty"`
+	While     string   `json:"while,omitempty"`
+	Evidence  string   `json:"evidence,omitempty"`
+	Cure      string   `json:"cure,omitempty"`
+	Changed   []string `json:"changed,omitempty"`
+	About     string   `json:"about,omitempty"`
+	Confirmed bool     `json:"confirmed,omitempty"`
+	Gate      Verdict  `json:"gate,omitempty"`
+	Accepted  bool     `json:"accepted,omitempty"`
+	Look      string   `json:"look,omitempty"`
 
 	caseFields
 }
@@ -43,6 +47,7 @@ func (c Case) MarshalJSON() ([]byte, error) {
 	if s := c.Swept; s != nil {
 		stored.Case, stored.Link, stored.Call, stored.Fault, stored.While = s.Fault(), s.Link, s.Call, s.Fault(), s.While
 		stored.Evidence, stored.Accepted, stored.Look = s.Evidence, s.Accepted, s.Look
+		stored.Cure, stored.Changed, stored.About, stored.Confirmed = s.Cure, s.Changed, s.About, s.Confirmed
 	}
 	if c.Grade() != "" {
 		stored.Gate = c.Verdict
@@ -64,7 +69,10 @@ func (c *Case) UnmarshalJSON(data []byte) error {
 		c.Replay, c.Case = stored.Replay, stored.Case
 		return nil
 	}
-	c.Swept = &Swept{Link: stored.Link, Call: stored.Call, While: stored.While, Evidence: stored.Evidence, Accepted: stored.Accepted, Look: stored.Look}
+	c.Swept = &Swept{
+		Link: stored.Link, Call: stored.Call, While: stored.While, Evidence: stored.Evidence, Cure: stored.Cure, Changed: stored.Changed,
+		About: stored.About, Confirmed: stored.Confirmed, Accepted: stored.Accepted, Look: stored.Look,
+	}
 	c.Swept.Mode, c.Swept.Timing = ParseFault(stored.Fault)
 	if c.Verdict != Invalid {
 		c.Swept.Grade, c.Verdict = Grade(stored.Verdict), stored.Gate

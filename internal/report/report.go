@@ -53,9 +53,11 @@ type Report struct {
 	Started     time.Time `json:"started"`
 	Seconds     float64   `json:"seconds"`
 	Interrupted bool      `json:"interrupted,omitempty"`
-	Error       string    `json:"error,omitempty"`   // why the run as a whole is invalid
-	Partial     bool      `json:"partial,omitempty"` // a sweep of only some cases
+	Error       string    `json:"error,omitempty"`    // why the run as a whole is invalid
+	Partial     bool      `json:"partial,omitempty"`  // a sweep of only some cases
+	Cautions    []string  `json:"cautions,omitempty"` // what to know before reading the rest
 	Notes       []string  `json:"notes,omitempty"`
+	Findings    []Finding `json:"findings,omitzero"` // of a sweep
 	Cases       []Case    `json:"cases"`
 	Proofs      []Proof   `json:"proofs,omitempty"`
 }
@@ -143,11 +145,7 @@ func (c *Case) Add(problems ...Problem) {
 }
 
 // Note adds to what the report says beside the verdicts, once.
-func (c *Case) Note(text string) {
-	if !slices.Contains(c.Notes, text) {
-		c.Notes = append(c.Notes, text)
-	}
-}
+func (c *Case) Note(text string) { c.Notes = withNew(c.Notes, []string{text}) }
 
 // Fault is a fault that a case injected.
 type Fault struct {
@@ -197,14 +195,19 @@ func New(seed uint64) *Report {
 func (r *Report) Finish() {
 	r.Seconds = time.Since(r.Started).Seconds()
 	for i := range r.Cases {
-		for _, note := range r.Cases[i].Notes {
-			if !slices.Contains(r.Notes, note) {
-				r.Notes = append(r.Notes, note)
-			}
+		r.Notes = withNew(r.Notes, r.Cases[i].Notes)
+	}
+	r.judge()
+}
+
+// withNew adds the texts that are not there yet.
+func withNew(texts, more []string) []string {
+	for _, text := range more {
+		if !slices.Contains(texts, text) {
+			texts = append(texts, text)
 		}
 	}
-
-	r.judge()
+	return texts
 }
 
 // Spoil makes a finished report invalid, and keeps its cases.
@@ -238,6 +241,7 @@ func (r *Report) Trouble() string {
 
 func (r *Report) judge() {
 	r.Verdict = Pass
+	r.group()
 	if r.Trouble() != "" {
 		r.Verdict = Invalid
 	}

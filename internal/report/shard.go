@@ -48,7 +48,8 @@ func Merge(reports []*Report) *Report {
 		if r.Started.Before(merged.Started) {
 			merged.Started = r.Started
 		}
-		merged.Notes, merged.Partial = append(merged.Notes, r.Notes...), merged.Partial || r.Partial
+		merged.Cautions, merged.Notes = withNew(merged.Cautions, r.Cautions), withNew(merged.Notes, r.Notes)
+		merged.Partial = merged.Partial || r.Partial
 		// The others' cases must not cover for a report that has none.
 		if why := r.Trouble(); why != "" && (r.Error != "" || !r.Interrupted) {
 			errs = append(errs, errors.New(why))

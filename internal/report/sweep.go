@@ -15,10 +15,14 @@ type Swept struct {
 	Timing     Timing
 	While      string // the fault that was held to bring a fallback out
 
-	Grade    Grade // empty if the case is invalid
-	Evidence string
-	Accepted bool
-	Look     string // the same for cases that the user cannot tell apart
+	Grade     Grade  // empty if the case is invalid
+	Evidence  string // what the user was told, and what was true
+	Cure      string
+	Changed   []string // lines of the output that went, after "- ", and that came, after "+ "
+	About     string   // the link and call that the evidence is about, where that is not the one that was failed
+	Confirmed bool     // a second run showed the same, or the wire left no doubt
+	Accepted  bool
+	Look      string // the same for cases that the user cannot tell apart
 }
 
 // WholeLink is the Call of a fault on all of a link's traffic.
@@ -29,41 +33,6 @@ const LooksHealthy = "healthy"
 
 // Fault names the mode and the timing, as in "500" and "500 once".
 func (s *Swept) Fault() string { return FaultName(s.Mode, s.Timing) }
-
-// Grade is what a sweep makes of a program's answer to a fault.
-type Grade string
-
-// The grades, in the order in which they are tried.
-const (
-	Hung       Grade = "hung"
-	Crashed    Grade = "crashed"
-	Stuck      Grade = "stuck"
-	Duplicated Grade = "duplicated"
-	Silent     Grade = "silent"
-	Storm      Grade = "storm"
-	Vague      Grade = "vague"
-	Named      Grade = "named"
-	Unproven   Grade = "unproven"
-	Tolerated  Grade = "tolerated"
-)
-
-// Grades lists them, gravest first.
-var Grades = []Grade{Hung, Crashed, Stuck, Duplicated, Silent, Storm, Vague, Named, Unproven, Tolerated}
-
-// IsFinding reports whether the grade fails the run.
-func (g Grade) IsFinding(strict bool) bool {
-	return slices.Contains([]Grade{Hung, Crashed, Stuck, Duplicated, Silent, Storm}, g) || strict && (g == Vague || g == Unproven)
-}
-
-// FindingNames lists the grades that can fail a sweep.
-func FindingNames() (names []string) {
-	for _, g := range Grades {
-		if g.IsFinding(true) {
-			names = append(names, string(g))
-		}
-	}
-	return names
-}
 
 // Timing is which of a call's requests fail.
 type Timing int
@@ -106,7 +75,7 @@ var FailureModes = sync.OnceValue(func() (modes []string) {
 			}
 		}
 	}
-	return append(modes, strings.Fields("hang drip reset lost-reply refused expired-cert cut-body html wrong-shape")...)
+	return append(modes, strings.Fields("hang stall drip reset lost-reply refused expired-cert cut-body html wrong-shape")...)
 })
 
 // IsSweep tells a sweep's report from a run's.
@@ -131,4 +100,12 @@ func withoutRepeats(cases []Case) (kept []Case) {
 		}
 	}
 	return kept
+}
+
+// group makes the findings follow from the cases.
+func (r *Report) group() {
+	r.Findings = nil
+	if r.IsSweep() {
+		r.Findings = FindingsOf(r.Cases)
+	}
 }

@@ -73,3 +73,11 @@ func Count[N int | uint64](n N, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// Abridge keeps the beginning of a long name, such as a statement.
+func Abridge(name string, most int) string {
+	if runes := []rune(secret.Hide(name)); len(runes) > most {
+		return string(runes[:most-3]) + "..."
+	}
+	return name
+}

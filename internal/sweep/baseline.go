@@ -1,12 +1,13 @@
 package sweep
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/probe"
-	"github.com/faultproxy/faultproxy/internal/report"
 )
 
 // baseline is what the probe does when nothing fails, or under the faults of some trials.
@@ -16,83 +17,97 @@ type baseline struct {
 	runs           []*observation
 	stdout, stderr *model
 	logs           *model
-	texts, logged  []string
+	pages          []metrics  // in place of stdout, if that is Prometheus text
+	told           [][]string // the lines of both streams, for each run
+	texts          []string
+	healthy        *probe.Output   // with no fault at all
+	verbatim       map[string]bool // the lines of the first run
 }
 
 func newBaseline(runs []*observation, calls []*call, under []*trial) *baseline {
-	b := &baseline{under: under, calls: calls, runs: runs}
-	var stdout, stderr []string
-	for _, run := range runs {
-		stdout, stderr = append(stdout, run.out.Body), append(stderr, run.out.Stderr)
-		b.texts, b.logged = append(b.texts, run.out.Text()), append(b.logged, run.logs)
+	b := &baseline{under: under, calls: calls, runs: runs, verbatim: map[string]bool{}}
+	b.healthy = runs[0].out
+	if len(under) > 0 {
+		b.healthy = under[0].base.healthy
 	}
-	b.stdout, b.stderr, b.logs = learn(stdout), learn(stderr), learn(b.logged)
+	for line := range strings.Lines(runs[0].out.Text() + "\n" + runs[0].logs) {
+		b.verbatim[strings.TrimSpace(line)] = true
+	}
+	var stdout, stderr, logs [][]string
+	for _, run := range runs {
+		if page := metricsIn(b.withOwnPorts(run.out.Body, run)); page != nil {
+			b.pages = append(b.pages, page)
+		}
+	}
+	if len(b.pages) < len(runs) {
+		b.pages = nil
+	}
+	for i, run := range runs {
+		stdout, stderr, logs = append(stdout, nil), append(stderr, b.linesOf(run.out.Stderr, run)), append(logs, b.linesOf(run.logs, run))
+		if b.pages == nil {
+			stdout[i] = b.linesOf(run.out.Body, run)
+		}
+		b.told, b.texts = append(b.told, slices.Concat(stderr[i], stdout[i])), append(b.texts, run.out.Text())
+	}
+	b.stdout, b.stderr, b.logs = learn(stdout, nil), learn(stderr, nil), learn(logs, nil)
 	return b
 }
 
-// with also learns from a later healthy output, which shows what has drifted since.
-func (b *baseline) with(later *probe.Output) *baseline {
-	if len(b.stdout.compare(later.Body).missing)+len(b.stderr.compare(later.Stderr).missing) == 0 {
-		return b
+var wholeNumber = regexp.MustCompile(`%[0-9A-Fa-f]{2}|\d+`)
+
+// withOwnPorts puts the first run's ports where a text has those of its own run. A line that the first run
+// printed too is left alone, since the number in it is data.
+func (b *baseline) withOwnPorts(text string, of *observation) string {
+	own := map[string]string{}
+	var present []string
+	for name, port := range of.ports {
+		if first := b.runs[0].ports[name]; port != first && first != "" && strings.Contains(text, port) {
+			own[port], present = first, append(present, port)
+		}
 	}
-	return newBaseline(append(slices.Clone(b.runs), &observation{out: later}), b.calls, b.under)
+	if present == nil {
+		return text
+	}
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		if slices.ContainsFunc(present, func(port string) bool { return strings.Contains(line, port) }) && !b.verbatim[strings.TrimSpace(line)] {
+			line = wholeNumber.ReplaceAllStringFunc(line, func(number string) string { return cmp.Or(own[number], number) })
+		}
+		out.WriteString(line)
+	}
+	return out.String()
+}
+
+func (b *baseline) linesOf(text string, of *observation) []string {
+	return linesOf(b.withOwnPorts(text, of))
+}
+
+// with also learns from a later healthy output of o's instance, which shows what has drifted since.
+func (b *baseline) with(later *probe.Output, o *observation) *baseline {
+	wider := *b
+	wider.stderr = b.stderr.with(b.linesOf(later.Stderr, o))
+	if b.pages == nil {
+		wider.stdout = b.stdout.with(b.linesOf(later.Body, o))
+	} else if page := metricsIn(b.withOwnPorts(later.Body, o)); page != nil {
+		wider.pages = append(slices.Clip(b.pages), page)
+	}
+	return &wider
 }
 
 // lacking returns a line of the result that an output with no fault has lost, or "". A number may drift, but not to zero.
-func (b *baseline) lacking(o *probe.Output) string {
-	d := b.stdout.compare(o.Body)
+func (b *baseline) lacking(out *probe.Output, of *observation) string {
+	if b.pages != nil {
+		_, warning := metricsIn(b.withOwnPorts(out.Body, of)).compare(b.pages, nil)
+		if saysAllIsWell.MatchString(nameOfSeries(strings.TrimSuffix(warning, " 0"))) {
+			return strings.TrimSuffix(warning, " 0") + " above 0"
+		}
+		return ""
+	}
+	d := b.stdout.compare(b.linesOf(out.Body, of))
 	if lost := slices.DeleteFunc(d.missing, renumbered(d.extra, func(_, now float64) bool { return now != 0 })); len(lost) > 0 {
 		return lost[0].line
 	}
 	return ""
-}
-
-// reading is what an output tells its user, set against the baseline.
-type reading struct {
-	failed  bool
-	echoed  bool        // the injected body was passed on
-	missing []*template // of the result
-	changed string      // how the result differs, or ""
-	warning string      // the line that warns, or ""
-	news    []string    // lines that a healthy run does not print
-}
-
-// read sets an output against the baseline. echo is the body that was injected. detours is
-// the calls that it took to get round the fault, or 0 if the program never got its answer.
-func (b *baseline) read(o *probe.Output, echo string, detours int) (r reading) {
-	r.failed = !o.Succeeded() && o.Outcome() != b.runs[0].out.Outcome()
-	// An error page that is passed on as if it were the data warns nobody.
-	body := o.Body
-	echo = strings.TrimSpace(echo)
-	if echo != "" && !r.failed && strings.Contains(body, echo) {
-		body, r.echoed = strings.ReplaceAll(body, echo, ""), true
-	}
-	stdout, stderr := b.stdout.compare(body), b.stderr.compare(o.Stderr)
-	r.news = slices.Concat(stderr.extra, stdout.extra)
-	r.warning = said(alarm, slices.Concat(r.news, linesOf(body), linesOf(o.Stderr)), body+"\n"+o.Stderr, b.texts)
-	for _, line := range stderr.extra {
-		// Standard error is where warnings go, in whatever words or language.
-		if r.warning == "" && len(b.stdout.required) > 0 && len(stderr.missing) == 0 && !routine.MatchString(line) && !b.stderr.familiar(blur(line)) {
-			r.warning = line
-		}
-	}
-	// A program may tell its result on standard error: all of it if it prints nothing else, or a count.
-	zeroed := renumbered(stderr.extra, func(_, now float64) bool { return now == 0 })
-	r.missing = slices.Concat(stdout.missing, slices.DeleteFunc(stderr.missing, func(t *template) bool { return len(b.stdout.required) > 0 && !zeroed(t) }))
-	if detours > 0 {
-		// A count of requests or of seconds grows by what the detour cost.
-		cost := max(float64(detours), o.Elapsed.Seconds())
-		r.missing = slices.DeleteFunc(r.missing, renumbered(r.news, func(was, now float64) bool { return was < now && now <= was+cost }))
-	}
-	switch {
-	case r.echoed:
-		r.changed = "the injected body is shown as if it were data"
-	case len(r.missing) > 0:
-		r.changed = "the result lacks: " + report.Shorten(r.missing[0].line, 80)
-	case len(stdout.extra) > 0 && r.warning == "" && detours == 0:
-		r.changed = "the result gains: " + report.Shorten(stdout.extra[0], 80)
-	}
-	return r
 }
 
 // slowest is the longest that one of its runs took.

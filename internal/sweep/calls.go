@@ -2,17 +2,15 @@ package sweep
 
 import (
 	"cmp"
+	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/evidence"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/report"
-	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -24,11 +22,14 @@ type call struct {
 	sort                  *proto.Calls
 	sample                toxics.Call // a request that it stands for, with * for each id
 	writes, nonIdempotent bool
+	optional              bool // the user says that losing it is by design
 
 	// What it looks like when healthy.
 	replySize               int64
 	repliesText             bool
-	repliesJSON             bool
+	format                  *format
+	alwaysFailsWith         string // a status or a code
+	contentVaries           bool   // from run to run
 	fewestMade              int
 	fewestEffects           int
 	mostEffects             int
@@ -44,118 +45,18 @@ func (c *call) String() string {
 
 func (c *call) key() string { return c.link + " " + c.String() }
 
+// isNamed reports whether name is the call's link, the call itself or its path.
+func (c *call) isNamed(name string) bool {
+	_, path, _ := strings.Cut(c.String(), " ")
+	return name == c.link || name == c.String() || name == path && path != ""
+}
+
 // among returns the entries that are this call.
 func (c *call) among(entries []journal.Entry) []journal.Entry {
 	if c.match == nil {
 		return slices.DeleteFunc(slices.Clone(entries), func(e journal.Entry) bool { return e.Link != c.link })
 	}
 	return evidence.Calls(entries, c.link, c.match)
-}
-
-var numbered = regexp.MustCompile(`^(\d+|[A-Za-z]{1,12}[-_]\d+|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})$`)
-
-func looksLikeID(segment string) bool {
-	return numbered.MatchString(segment) || slices.ContainsFunc(strings.FieldsFunc(segment, func(r rune) bool { return strings.ContainsRune("-_.:", r) }), probe.IsID)
-}
-
-// route is a request's method and the segments of its path or key, with * for each id.
-type route struct {
-	link, method string
-	segments     []string
-	sort         *proto.Calls
-}
-
-func (r route) with(i int, segment string) route {
-	r.segments = slices.Clone(r.segments)
-	r.segments[i] = segment
-	return r
-}
-
-func (r route) target() string { return strings.Join(r.segments, r.sort.Separator) }
-
-func (r route) key() string { return r.link + " " + r.method + " " + r.target() }
-
-var (
-	maskedSegment = regexp.MustCompile(`[^/ ]*\x00[^/]*`)
-	maskedKeyPart = regexp.MustCompile(`[^: ]*\x00[^:]*`)
-)
-
-// withoutSecrets takes a credential in a call for an id, so that none gets into a name, a baseline or a replay.
-func withoutSecrets(call string) string {
-	if strings.HasPrefix(call, journal.SQL+" ") {
-		return secret.Hide(call)
-	}
-	method, target, _ := strings.Cut(call, " ")
-	segments := "*"
-	marked := secret.Replace(target, func(credential string) string {
-		if strings.Contains(credential, "/") {
-			segments = "**"
-		}
-		return "\x00"
-	})
-	if strings.HasPrefix(target, "/") {
-		return method + " " + maskedSegment.ReplaceAllString(marked, segments)
-	}
-	return strings.TrimSpace(method + " " + maskedKeyPart.ReplaceAllString(marked, "*"))
-}
-
-func routeOf(e journal.Entry, d *proto.Calls, saved []string) route {
-	if d.Subject != nil {
-		e.Target = d.Subject(e.Target)
-	}
-	_, target, _ := strings.Cut(withoutSecrets(e.Call()), " ")
-	r := route{e.Link, e.Method, []string{target}, d}
-	if d.Separator == "" {
-		return r
-	}
-	r.segments = strings.Split(target, d.Separator)
-	for i, segment := range r.segments {
-		if segment != "" && (looksLikeID(segment) || slices.Contains(saved, segment)) {
-			r.segments[i] = "*"
-		}
-	}
-	return r
-}
-
-// generalize also puts * where a segment differs from run to run, or among many calls of one run.
-func generalize(runs [][]route) {
-	const manySiblings = 8
-	type place struct {
-		key string
-		at  int
-	}
-	runsWith, siblings := map[string]map[int]bool{}, map[place]map[string]bool{}
-	for n, routes := range runs {
-		for _, r := range routes {
-			if runsWith[r.key()] == nil {
-				runsWith[r.key()] = map[int]bool{}
-			}
-			runsWith[r.key()][n] = true
-			for i := range r.segments {
-				p := place{r.with(i, "*").key(), i}
-				if siblings[p] == nil {
-					siblings[p] = map[string]bool{}
-				}
-				siblings[p][r.key()] = true
-			}
-		}
-	}
-	for _, routes := range runs {
-		for n, r := range routes {
-			for i := len(r.segments) - 1; i > 0; i-- {
-				alike, passing := siblings[place{r.with(i, "*").key(), i}], 0
-				for key := range alike {
-					if len(runsWith[key]) < len(runs) || key == r.with(i, "*").key() {
-						passing++
-					}
-				}
-				if len(alike) >= manySiblings && i > 1 || passing > 1 && len(runsWith[r.key()]) < len(runs) {
-					routes[n] = r.with(i, "*")
-					break
-				}
-			}
-		}
-	}
 }
 
 // callsIn finds the calls that every one of the runs made, in the order of the
@@ -166,6 +67,7 @@ func (s *sweeper) callsIn(runs []*observation) (steady []*call, unsteady []strin
 	var order []*call
 	add := func(c *call) {
 		if found[c.key()] == nil && c.link != s.entrance {
+			c.optional = slices.ContainsFunc(s.Optional, c.isNamed)
 			found[c.key()], order = c, append(order, c)
 		}
 	}
@@ -210,7 +112,9 @@ func (s *sweeper) callOf(r route) *call {
 
 // measure notes what the call looks like in the runs, and reports whether all of them made it.
 func (c *call) measure(runs []*observation) (steady bool) {
-	c.replySize, c.fewestMade, c.fewestEffects, c.repliesJSON = math.MaxInt64, math.MaxInt, math.MaxInt, true
+	c.replySize, c.fewestMade, c.fewestEffects = math.MaxInt64, math.MaxInt, math.MaxInt
+	var all []journal.Entry
+	var contents []string
 	for _, run := range runs {
 		made := c.among(run.wire.Entries)
 		if len(made) == 0 && (c.match != nil || !slices.Contains(run.crossed, c.link)) {
@@ -228,10 +132,22 @@ func (c *call) measure(runs []*observation) (steady bool) {
 		} else {
 			c.replySize = min(c.replySize, made[0].BytesDown)
 			c.repliesText = made[0].ReplyType == "" || strings.HasPrefix(made[0].ReplyType, "text/")
-			c.repliesJSON = c.repliesJSON && (made[0].ReplyJSON || strings.Contains(made[0].ReplyType, "json"))
+			c.format = formatOf(made[0])
 		}
+		all, contents = append(all, made...), append(contents, contentOf(made))
+	}
+	c.contentVaries = len(slices.Compact(contents)) > 1
+	if outcomes := slices.Compact(report.Each(all, journal.Entry.Outcome)); c.match != nil && len(outcomes) == 1 && isRefusal(all[0]) {
+		c.alwaysFailsWith = outcomes[0]
 	}
 	return true
+}
+
+// isRefusal tells an error that the upstream answered with.
+func isRefusal(e journal.Entry) bool { return e.End == journal.Done && e.Failed() }
+
+func contentOf(calls []journal.Entry) string {
+	return fmt.Sprint(slices.Sorted(slices.Values(report.Each(calls, func(e journal.Entry) string { return fmt.Sprint(e.Request(), e.BodySum) }))))
 }
 
 // mostCopies is the most times that one and the same request may have taken effect.
@@ -246,4 +162,18 @@ func mostCopies(calls []journal.Entry) (most int) {
 		}
 	}
 	return most
+}
+
+// otherCalls finds the calls of a run that its baseline does not make.
+func (s *sweeper) otherCalls(t *trial, o *observation) []*call {
+	seen, _ := s.callsIn([]*observation{o})
+	return slices.DeleteFunc(seen, func(other *call) bool {
+		other.mostEffects, other.mostCopies = 0, 0 // nothing is known of it when healthy
+		return slices.ContainsFunc(t.base.calls, func(known *call) bool { return known.covers(other) })
+	})
+}
+
+// covers reports whether other, which was seen in one run, is this call.
+func (c *call) covers(other *call) bool {
+	return c.key() == other.key() || c.link == other.link && c.match != nil && other.match != nil && c.match.Matches(&other.sample)
 }

@@ -2,14 +2,12 @@ package sweep_test
 
 import (
 	"crypto/rand"
-	"flag"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -36,7 +34,7 @@ type specimen struct {
 
 var corpus = []specimen{
 	{"attente.sh", report.Hung, "GET /rates", "500 always"},
-	{"inventory", report.Hung, "GET /items", "drip always"},
+	{"inventory", report.Hung, "GET /items", "stall always"},
 	{"cache.sh", report.Stuck, "GET /settings", "html once"},
 	{"rates.py", report.Silent, "GET /mirror/rates", "500 always"},
 	{"peers.py", report.Silent, "GET /items", "404 always"},
@@ -117,7 +115,7 @@ func (s specimen) command(t *testing.T, goClients string) []string {
 }
 
 func sweepClient(t *testing.T, command []string, o sweep.Options) []report.Case {
-	target, err := sweep.FromCommand(&replayfile.Loader{Env: service.Snapshot()}, []string{"SHOP_URL=" + newShop(t)}, append(command, t.TempDir()))
+	target, err := sweep.FromCommand(&replayfile.Loader{Env: service.Snapshot()}, []string{"SHOP_URL=" + newShop(t)}, append(command, t.TempDir()), 0)
 	require.NoError(t, err)
 	supervisor := new(service.Supervisor)
 	defer supervisor.Close()
@@ -126,6 +124,9 @@ func sweepClient(t *testing.T, command []string, o sweep.Options) []report.Case 
 
 func sweepTarget(t *testing.T, supervisor *service.Supervisor, target *sweep.Target, o sweep.Options) *report.Report {
 	o.Target, o.Progress, o.Rerun = target, report.Quiet{}, func(...string) string { return "" }
+	if o.Failing == nil {
+		o.Failing = report.FailingGrades(false)
+	}
 	o.Lab = script.NewLab(supervisor, 1)
 	result, err := sweep.Run(t.Context(), o)
 	require.NoError(t, err)
@@ -138,22 +139,17 @@ func (s specimen) findBug(t *testing.T, command []string) {
 	if s.grade == report.Hung {
 		o.Deadline = 4 * time.Second
 	}
+	if s.name == "attente.sh" {
+		o.Deadline = 12 * time.Second // for enough of its tries to show a loop
+	}
 	cases := sweepClient(t, append(command, "bug"), o)
 	require.Len(t, cases, 1)
 	assert.Equal(t, s.grade, cases[0].Grade(), cases[0].Explain())
 	assert.Equal(t, report.Fail, cases[0].Verdict)
 }
 
-var full = flag.Bool("full", false, "also fail each call just once for the twins that never retry")
-
 func (s specimen) clearTwin(t *testing.T, command []string) {
 	o := sweep.Options{Deadline: time.Minute, Jobs: 4}
-	// To a client that makes each call once, once is the same as always.
-	if !*full && !slices.Contains([]string{"checkout", "poller", "quota", "catalog", "stock"}, s.name) {
-		for _, fault := range report.FailureModes() {
-			o.Only = append(o.Only, fault+" always")
-		}
-	}
 	for _, c := range sweepClient(t, append(command, "twin"), o) {
 		assert.Equal(t, report.Pass, c.Verdict, "%s: %s\n%s", c.Name(), c.Grade(), c.Explain())
 	}

@@ -19,7 +19,7 @@ import (
 func TestOtherProtocols(t *testing.T) {
 	t.Parallel()
 	verdicts := func(t *testing.T, upstream, script string, only ...string) map[string]report.Grade {
-		target, err := sweep.FromCommand(&replayfile.Loader{Env: service.Snapshot()}, []string{"URL=" + upstream}, []string{"sh", "-c", script})
+		target, err := sweep.FromCommand(&replayfile.Loader{Env: service.Snapshot()}, []string{"URL=" + upstream}, []string{"sh", "-c", script}, 0)
 		require.NoError(t, err)
 		supervisor := new(service.Supervisor)
 		defer supervisor.Close()
@@ -63,7 +63,7 @@ func TestOtherProtocols(t *testing.T) {
 		server.Start()
 		defer server.Close()
 		call := func(method string) string {
-			return `curl -s --http2-prior-knowledge -H 'Content-Type: application/grpc' -d '' "http${URL#h2c}/shop.Shop/` + method + `" | wc -c; `
+			return `curl -s --http2-prior-knowledge -H 'Content-Type: application/grpc' -d '' "http://$URL/shop.Shop/` + method + `" | wc -c; `
 		}
 		assert.Equal(t, map[string]report.Grade{"POST /shop.Shop/GetItem: UNAVAILABLE": report.Silent}, verdicts(t, "h2c://"+server.Listener.Addr().String(), call("GetItem"), "UNAVAILABLE always"))
 	})

@@ -18,27 +18,40 @@ func slug(text string) string {
 	return strings.Trim(notInFileName.ReplaceAllString(strings.ToLower(strings.ReplaceAll(text, "*", "any")), "-"), "-")
 }
 
-// emit writes a finding as a replay that fails now, and passes on any fair fix.
-func (s *sweeper) emit(t *trial, f finding, o *observation) (string, error) {
+// emitAll writes each finding that fails the sweep, or would without a baseline, as a replay. attempts are those of the report's cases.
+func (s *sweeper) emitAll(attempts []*attempt) error {
+	emitted := map[string]bool{}
+	for _, f := range s.result.Findings {
+		a := attempts[f.Cases[0]]
+		if s.EmitDir == "" || a.expect == nil || !s.fails(f.Grade) {
+			continue
+		}
+		path, written := s.fileOf(a.trial, emitted)
+		emitted[path], s.result.Cases[f.Cases[0]].File = true, path
+		if written { // by an earlier sweep, and it may have been edited since
+			continue
+		}
+		if err := s.emit(a, path); err != nil {
+			return fmt.Errorf("--emit: %w", err)
+		}
+	}
+	return nil
+}
+
+// emit writes a replay that fails now, and passes on any fair fix.
+func (s *sweeper) emit(a *attempt, path string) error {
 	dir, err := filepath.Abs(s.EmitDir)
 	if err != nil {
-		return "", err
+		return err
 	}
-	text, err := s.replayOf(t, f, o, dir)
+	text, err := s.replayOf(a, dir)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", err
+		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	path, written := s.fileOf(t)
-	s.emitted[path] = true
-	if written { // by an earlier sweep, and it may have been edited since
-		return path, nil
-	}
-	return path, files.Replace(map[string][]byte{path: text})
+	return files.Replace(map[string][]byte{path: text})
 }
 
 // findingLine is the first line of an emitted replay, by which a later sweep knows whose it is.
@@ -47,7 +60,7 @@ func findingLine(t *trial) string {
 }
 
 // fileOf picks a finding's file, and reports whether it is written already. Calls whose names differ only in signs get a number.
-func (s *sweeper) fileOf(t *trial) (path string, written bool) {
+func (s *sweeper) fileOf(t *trial, taken map[string]bool) (path string, written bool) {
 	name := slug(t.call.key())
 	if len(name) > 100 {
 		name = fmt.Sprintf("%s-%08x", name[:90], crc32.ChecksumIEEE([]byte(name)))
@@ -55,7 +68,7 @@ func (s *sweeper) fileOf(t *trial) (path string, written bool) {
 	for n, suffix := 2, ""; ; n, suffix = n+1, fmt.Sprint("-", n) {
 		path = filepath.Join(s.EmitDir, "sweep-"+name+"-"+slug(t.name())+suffix+".yaml")
 		text, _ := os.ReadFile(path)
-		if !s.emitted[path] && !isAnothers(string(text), t) {
+		if !taken[path] && !isAnothers(string(text), t) {
 			return path, len(text) > 0
 		}
 	}

@@ -6,10 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
-	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/secret"
@@ -37,9 +35,10 @@ func literalTree(n *conf.Node) *conf.Node {
 }
 
 // replayOf is the text of a finding's replay, for a file in dir.
-func (s *sweeper) replayOf(t *trial, f finding, o *observation, dir string) ([]byte, error) {
-	headline, _, _ := strings.Cut(report.Printable(f.evidence), "\n")
-	file := entry("guards", conf.String(fmt.Sprintf("%s with %s was %s: %s", t.call, t.name(), f.grade, headline)))
+func (s *sweeper) replayOf(a *attempt, dir string) ([]byte, error) {
+	t := a.trial
+	headline, _, _ := strings.Cut(report.Printable(a.result.Evidence()), "\n")
+	file := entry("guards", conf.String(fmt.Sprintf("%s with %s was %s: %s", t.call, t.name(), a.result.Grade(), headline)))
 	comment := []string{findingLine(t)}
 	if s.Target.command == nil {
 		file = file.With("based_on", conf.String(relative(dir, s.Target.Pos.File)))
@@ -53,8 +52,25 @@ func (s *sweeper) replayOf(t *trial, f finding, o *observation, dir string) ([]b
 	}
 	steps := list(
 		entry("inject", literalTree(conf.Encode(t.faults()))),
-		entry("probe", conf.Encode(true)).With("timeout", conf.Encode(s.Deadline)).With("expect", s.expectation(t, f, o)))
+		entry("probe", conf.Encode(true)).With("timeout", conf.Encode(s.Deadline)).With("expect", a.expect))
+	if s.Before != "" {
+		before := s.beforeStep(dir)
+		steps = list(slices.Concat([]*conf.Node{before}, steps.Items, []*conf.Node{entry("clear", conf.Encode(true)), before})...)
+		if s.Target.command != nil {
+			file = file.With("setup", list(before))
+		}
+	}
 	return file.With("cases", entry(slug(t.name()), entry("steps", steps))).YAML(comment...)
+}
+
+// beforeStep does in a replay what --before does in the sweep.
+func (s *sweeper) beforeStep(dir string) *conf.Node {
+	run, _ := secretsAsVariables(literalTree(conf.Encode(inShell(s.Before))), s.Target.Topology.Env)
+	step := entry("run", run).With("dir", literalText(relative(dir, "."))).With("inherit", conf.String("*"))
+	if env := s.Target.Probe.Get("env"); env != nil {
+		return step.With("env", env)
+	}
+	return step
 }
 
 func relative(dir, path string) string {
@@ -83,7 +99,7 @@ func (s *sweeper) withCommand(file *conf.Node, dir string) (_ *conf.Node, remark
 	if unnamed != nil {
 		remarks = append(remarks, "# The command had credentials in it. Set "+strings.Join(unnamed, ", ")+" to them.")
 	}
-	healthy := entry("exit", conf.Encode(0))
+	healthy := s.Target.command.Get("healthy")
 	if texts := s.healthy.constants(s.healthy.stdout.required, ""); texts != nil {
 		healthy = healthy.With("contains", conf.Encode(texts))
 	}
@@ -105,66 +121,4 @@ func (b *baseline) constants(lines []*template, absent string) (found []string) 
 		}
 	}
 	return found
-}
-
-func callCheck(c *call, key string, value *conf.Node) *conf.Node {
-	check := entry("link", literalText(c.link))
-	if c.match != nil {
-		check = check.With("match", literalTree(c.match.EncodeNode()))
-	}
-	return entry("calls", check.With(key, value))
-}
-
-func (s *sweeper) expectation(t *trial, f finding, o *observation) *conf.Node {
-	switch f.grade {
-	case report.Crashed:
-		if o.out.Exit != nil && o.out.Exit.Signal != "" {
-			return entry("exit", conf.Encode([]int{0, 1, 2, 3, 4, 5}))
-		} else if f.crash != "" && strings.Contains(o.out.Text(), f.crash) {
-			return entry("lacks", literalText(f.crash))
-		} else if f.crash != "" {
-			var logs *conf.Node
-			for _, name := range s.Target.Topology.Services.Keys() {
-				logs = logs.With(name, entry("lacks", literalText(f.crash)))
-			}
-			return entry("logs", logs)
-		}
-	case report.Duplicated:
-		return callCheck(f.call, "effects_at_most", conf.Encode(min(max(f.call.mostEffects, 1), journal.Effects(f.call.among(o.wire.Entries)).Most-1)))
-	case report.Storm:
-		return callCheck(t.call, "backs_off", conf.Encode(true))
-	case report.Vague:
-		namesCause := entry("matches", literalText(t.mode.cause.Words.String()))
-		choices := list(namesCause)
-		for _, name := range s.Target.Topology.Services.Keys() {
-			choices.Items = append(choices.Items, entry("logs", entry(name, namesCause)))
-		}
-		return entry("any", choices)
-	case report.Silent, report.Unproven:
-		fails := entry("exit", conf.String("nonzero"))
-		if s.Target.Probe.Get("http") != nil {
-			fails = entry("status", conf.Encode([]string{"4xx", "5xx"}))
-		}
-		return entry("any", list(append([]*conf.Node{fails}, s.honestSuccess(t, f, o)...)...))
-	}
-	// A service that dies, and a probe that stays broken, fail a case by themselves.
-	return entry("within", conf.Encode(s.Deadline.Round(time.Millisecond)))
-}
-
-// honestSuccess lists the ways in which a probe that succeeds may pass.
-func (s *sweeper) honestSuccess(t *trial, f finding, o *observation) (choices []*conf.Node) {
-	words := slices.DeleteFunc(append(slices.Clone(alarmWords), strings.TrimPrefix(t.mode.cause.Words.String(), "(?i)")), func(word string) bool {
-		now := regexp.MustCompile("(?i)" + word)
-		return now.MatchString(o.out.Text()) || slices.ContainsFunc(t.base.texts, now.MatchString)
-	})
-	// A bare status code might turn up by chance, in a time or an id.
-	pattern := regexp.MustCompile(`\\b(\d{3})\\b`).ReplaceAllString(strings.Join(words, "|"), `[^\w.:-]$1\b`)
-	choices = append(choices, entry("matches", literalText("(?i)"+pattern)))
-	_, refusing := t.mode.effect.(*toxics.Down)
-	if f.call != nil && !refusing {
-		choices = append(choices, callCheck(f.call, "effects_at_least", conf.Encode(f.call.fewestEffects)))
-	} else if texts := t.base.constants(f.reading.missing, o.out.Text()); f.call == nil && texts != nil {
-		choices = append(choices, entry("contains", conf.Encode(texts)))
-	}
-	return choices
 }

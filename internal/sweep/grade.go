@@ -3,180 +3,196 @@ package sweep
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/faultproxy/faultproxy/internal/evidence"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/report"
 )
 
-// observation is all that one run of the probe showed.
-type observation struct {
-	out      *probe.Output
-	wire     *evidence.Wire
-	crossed  []string
-	received map[string]int64 // bytes from each link's upstream
-	logs     string
-	saved    []string // values that the setup or ${random} made
-	died     error
-	after    *probe.Output // of the run that showed it healthy again
-	stuck    string        // how the probe was still broken afterwards
-}
-
-// finding is a verdict with its evidence.
-type finding struct {
+// ruling is a grade with its evidence.
+type ruling struct {
 	grade    report.Grade
-	evidence string
+	evidence string // what the user was told, and what was true
+	cure     string
 	call     *call // the call that the evidence is about, where that is not the one that was failed
 	reading  reading
-	crash    string
+	crash    string // its sign, even where the crash gave the cause
+	certain  bool   // the wire leaves no doubt, so it need not be run again
 }
 
-// grade is a pure function of what was observed. The first verdict that fits is given.
-func grade(t *trial, o *observation, others []*call) finding {
+// grader holds what the rules work from.
+type grader struct {
+	*trial
+	*observation
+	reading
+	others     []*call // that healthy runs do not make
+	lost       *call   // a write
+	unanswered bool    // the call failed for good, and nothing stood in
+	crash      string
+	cause      string // the line of output that gives it
+	strict     bool
+}
+
+// grade is a pure function of what was observed. The first rule that fits gives it.
+func grade(t *trial, o *observation, others []*call, failing []report.Grade) ruling {
+	g := &grader{trial: t, observation: o, others: others, strict: slices.Contains(failing, report.Vague) && !slices.Contains(failing, report.Warned)}
 	lost, standIn := lostWrite(t, o.wire.Entries, others)
-	unanswered, detours := !standIn && failedForGood(t, o.wire.Entries), 0
-	if !unanswered && lost == nil {
-		detours = max(len(slices.DeleteFunc(slices.Clone(o.wire.Entries), func(e journal.Entry) bool { return len(e.Faults) == 0 })), 1)
+	g.lost, g.unanswered = lost, !standIn && failedForGood(t, o.wire.Entries)
+	detours := 0
+	if !g.unanswered && lost == nil {
+		detours = max(len(g.faulted()), 1)
 	}
-	r := t.base.read(o.out, t.mode.echo, detours)
-	if r.changed != "" && !r.failed && o.after != nil && len(t.base.under) == 0 {
-		r = t.base.with(o.after).read(o.out, t.mode.echo, detours)
+	g.reading = t.base.read(o, t.mode, detours)
+	if g.changed != "" && !g.failed && o.after != nil && len(t.base.under) == 0 {
+		g.reading = t.base.with(o.after, o).read(o, t.mode, detours)
 	}
-	found := func(grade report.Grade, format string, args ...any) finding {
-		return finding{grade: grade, evidence: fmt.Sprintf(format, args...), reading: r}
-	}
-	newLogs := t.base.logs.compare(o.logs).extra
-	if o.out.TimedOut && t.mode.name == "drip" {
-		return found(report.Hung, "no answer: the probe %s; a timeout on each read does not end a reply that keeps trickling", o.out.Error)
-	} else if o.out.TimedOut {
-		return found(report.Hung, "no answer: the probe %s", o.out.Error)
-	}
-	if o.died != nil {
-		return found(report.Crashed, "%s", o.died)
-	}
-	if sign := cmp.Or(crashIn(o.out, r.news), crashes.FindString(strings.Join(newLogs, "\n"))); sign != "" {
-		f := found(report.Crashed, "it did not handle the failure: %s", strings.TrimSpace(sign))
-		if lines := linesOf(o.out.Stderr); sign == traceback {
-			f.evidence += ": " + report.Shorten(lines[len(lines)-1], 200)
-		}
-		f.crash = sign
-		return f
-	}
-	if o.stuck != "" {
-		return found(report.Stuck, "with the fault cleared, %s", o.stuck)
-	}
-	if c, how := duplicated(t, slices.Concat(t.base.calls, others), o.wire.Entries); c != nil {
-		f := found(report.Duplicated, "%s %s, with no idempotency key that stayed the same", c, how)
-		f.call = c
-		return f
-	}
-	told := said(t.mode.cause.Words, r.news, strings.Join(r.news, "\n"), nil)
-	if told != "" && !r.failed && r.warning == "" {
-		// In an output that looks like success, the words must be the program's own, and new.
-		told = said(t.mode.cause.Words, r.news, o.out.Text(), t.base.texts)
-		if r.echoed && t.mode.cause == proto.NotJSON {
-			told = "" // to print a page's type as one passes it on is not to object to it
+	g.crash = crashIn(o.out, g.news)
+	g.cause = g.causeInOutput()
+
+	rules := []func() *ruling{g.hung, g.crashed, g.stuckAfter, g.duplicated, g.silent, g.storm, g.slow, g.admitted}
+	for _, rule := range rules {
+		if r := rule(); r != nil {
+			r.reading, r.crash = g.reading, cmp.Or(r.crash, g.crash)
+			return *r
 		}
 	}
-	if o.out.Succeeded() && r.warning == "" && told == "" && (r.changed != "" || lost != nil) {
-		f := found(report.Silent, "%s and no warning, but %s", o.out.Outcome(), r.changed)
-		if lost != nil {
-			f = found(report.Silent, "%s and no warning, but %s never took effect", o.out.Outcome(), lost)
-		}
-		f.call = lost
-		return f
+	r := g.unharmed()
+	r.reading = g.reading
+	return *r
+}
+
+func rule(grade report.Grade, cure, format string, args ...any) *ruling {
+	return &ruling{grade: grade, evidence: fmt.Sprintf(format, args...), cure: cure}
+}
+
+// faulted is the exchanges that met a fault.
+func (g *grader) faulted() []journal.Entry {
+	return slices.DeleteFunc(slices.Clone(g.wire.Entries), func(e journal.Entry) bool { return len(e.Faults) == 0 })
+}
+
+// outcome starts a sentence on what the user got.
+func (g *grader) outcome() string {
+	switch out := g.out; {
+	case out.Exit != nil && out.Exit.Signal != "":
+		return "It was " + out.Exit.String()
+	case out.Exit != nil:
+		return fmt.Sprint("It exited ", out.Exit.Code)
+	case out.Error == "":
+		return fmt.Sprint("It answered ", out.Status)
 	}
-	if how := journal.Storm(t.call.among(o.wire.Entries), max(t.call.mostRepeats, 1)); how != "" {
-		return found(report.Storm, "%s", how)
+	return "It ended in " + g.out.Outcome()
+}
+
+func (g *grader) crashed() *ruling {
+	cure := "Catch the failure, and say which call failed and why."
+	if g.mode.cause == proto.WebPage || g.mode.cause == proto.WrongShape {
+		cure = "Check a reply's type and shape before using it, and say which call sent a bad one."
 	}
-	harmed := r.failed || r.changed != "" || lost != nil
-	if told == "" && (harmed || r.warning != "") {
-		told = said(t.mode.cause.Words, newLogs, o.logs, t.base.logged)
+	if g.died != nil {
+		return rule(report.Crashed, cure, "A service died when %s: %s", g.truth(), g.died)
 	}
+	if g.crash != "" && (g.cause == "" || g.out.Exit.Signal != "") {
+		return rule(report.Crashed, cure, "It crashed when %s, without saying so: %s", g.truth(), report.Shorten(lastWords(g.crash, g.out, g.news), 200))
+	}
+	logged := g.base.logs.compare(g.base.linesOf(g.logs, g.observation)).extra
+	if sign := crashes.FindString(strings.Join(logged, "\n")); sign != "" {
+		r := rule(report.Crashed, cure, "A service's handler crashed when %s: %s", g.truth(), report.Shorten(lastWords(sign, g.out, logged), 200))
+		r.crash = sign
+		return r
+	}
+	return nil
+}
+
+const cureForStuck = "Keep nothing from a call that failed, and release locks and connections on every path."
+
+func (g *grader) stuckAfter() *ruling {
+	if g.stuck == "" {
+		return nil
+	}
+	return rule(report.Stuck, cureForStuck, "It stayed broken after %s: with the fault cleared, %s", g.truth(), g.stuck)
+}
+
+func (g *grader) duplicated() *ruling {
+	c, how := duplicated(g.trial, slices.Concat(g.base.calls, g.others), g.wire.Entries)
+	if c == nil {
+		return nil
+	}
+	r := rule(report.Duplicated, "Send one idempotency key with every attempt, or do not send it again. If it only reads, say so with --read-only.",
+		"When %s, %s %s", g.truth(), report.Abridge(c.String(), 70), how)
+	r.call = c
+	return r
+}
+
+// harm says what the user lost, or "".
+func (g *grader) harm() string {
 	switch {
-	case told != "":
-		return found(report.Named, "it says: %s", report.Shorten(told, 300))
-	case harmed && (r.failed || o.out.Succeeded()):
-		return found(report.Vague, "%s", vagueness(t.mode.cause, r, newLogs))
-	case lost == nil && unanswered && !t.call.writes:
-		return found(report.Unproven, "the call failed for good and the result did not change: it is optional, or the healthy data is empty")
+	case g.lost == g.trial.call:
+		return "never took effect"
+	case g.lost != nil:
+		return report.Abridge(g.lost.String(), 70) + " never took effect"
 	}
-	return found(report.Tolerated, "the user got the healthy result")
+	return g.changed
 }
 
-func vagueness(right *proto.Cause, r reading, logs []string) string {
-	lines := slices.Concat(r.news, logs)
-	for _, other := range blamable {
-		if line := said(other.Words, lines, strings.Join(lines, "\n"), nil); line != "" {
-			return fmt.Sprintf("the cause was %s, but it points to %s: %s", right.Name, other.Name, report.Shorten(line, 200))
-		}
+func (g *grader) silent() *ruling {
+	if g.failed || g.warning != "" || g.cause != "" || g.harm() == "" || g.trial.call.optional && g.lost == nil {
+		return nil
 	}
-	return "neither the output nor the logs say that the cause was " + right.Name
+	cure := "Fail, or warn that the result is incomplete, when this call fails."
+	switch {
+	case g.lost != nil:
+		cure = "Fail, or warn that the write was not made. If it may be lost, say so with --optional."
+	case g.mode.cause == proto.WebPage || g.mode.cause == proto.WrongShape:
+		cure = "Check a reply's type and shape, and fail if they are not what was asked for."
+	case g.mode.upstreamActs && g.mode.cause != proto.WasReset:
+		cure = "Fail when a reply cannot be read to its end."
+	}
+	r := rule(report.Silent, cure, "%s with no warning, but %s, and %s", g.outcome(), g.truth(), g.harm())
+	r.call = g.lost
+	return r
 }
 
-func duplicated(t *trial, calls []*call, entries []journal.Entry) (_ *call, how string) {
-	for _, c := range calls {
-		// To sign in again is the right answer to a 401.
-		if !c.nonIdempotent || t.meets(proto.Unauthorized) && c != t.call && signIn.MatchString(c.match.Path) {
-			continue
-		}
-		made, took := c.among(entries), "took effect"
-		if effects := journal.Effects(made); effects.Least < effects.Most {
-			took = "may have taken effect"
-		}
-
-		if copies := mostCopies(made); copies > max(c.mostCopies, 1) {
-			return c, fmt.Sprintf("%s %d times with the same body", took, copies)
-		}
-		if effects := journal.Effects(made).Most; c.mostEffects > 0 && effects > c.mostEffects {
-			return c, fmt.Sprintf("%s %d times, against %d when healthy", took, effects, c.mostEffects)
-		}
+func (g *grader) storm() *ruling {
+	made := g.trial.call.among(g.wire.Entries)
+	how := journal.Storm(made, max(g.trial.call.mostRepeats, 1))
+	// One that is backing off at the deadline is slow. If its first retry came too soon, the case for once shows that.
+	if how == "" || g.out.TimedOut && slices.ContainsFunc(journal.ByTarget(made), journal.BacksOff) {
+		return nil
 	}
-	return nil, ""
+	return rule(report.Storm, "Wait longer before each retry, with some jitter, and at least as long as Retry-After says.", "When %s, %s", g.truth(), how)
 }
 
-// lostWrite finds a healthy run's write that did not take effect. standIn is
-// whether a call that healthy runs do not make succeeded in the failed one's place.
-func lostWrite(t *trial, entries []journal.Entry, others []*call) (lost *call, standIn bool) {
-	rescued := false
-	for _, other := range others {
-		if slices.ContainsFunc(other.among(entries), func(e journal.Entry) bool { return !e.Failed() }) {
-			standIn, rescued = true, rescued || other.writes
-		}
+// admitted grades a run that failed, or that warned.
+func (g *grader) admitted() *ruling {
+	harmed := g.failed || g.harm() != "" && (!g.trial.call.optional || g.lost != nil)
+	cause := g.cause
+	if cause == "" && (harmed || g.warning != "") {
+		cause = said(g.mode.cause.Words, g.ownLogs(), g.base.logs.runs)
 	}
-	for _, c := range t.base.calls {
-		// To be told that what one wanted gone is not there is no loss that a client could know of.
-		goneAnyway := c == t.call && c.match != nil && c.match.Method == http.MethodDelete && t.mode.cause == proto.NotFound
-		if c.writes && !rescued && !goneAnyway && journal.Effects(c.among(entries)).Least < c.fewestEffects {
-			return c, standIn
-		}
+	// One that is both warned and vague gets the grade that fails the run, if only one does.
+	switch incomplete := g.lost != nil || len(g.missing) > 0; {
+	case harmed && !g.failed && incomplete && (cause != "" || !g.strict):
+		r := rule(report.Warned, "Exit nonzero, or answer with an error, so that a script can tell too.",
+			"%s, but %s, and %s. It only said: %s", g.outcome(), g.truth(), g.harm(), report.Shorten(cmp.Or(g.cause, g.warning), 200))
+		r.call = g.lost
+		return r
+	case cause != "":
+		return rule(report.Named, "", "%s when %s, and said: %s", g.outcome(), g.truth(), report.Shorten(cause, 300))
+	case harmed:
+		return rule(report.Vague, "Put the cause in the message.", "%s when %s, but %s", g.outcome(), g.truth(), g.vagueness())
 	}
-	return nil, standIn
+	return nil
 }
 
-// failedForGood reports a call whose last attempt met the fault.
-func failedForGood(t *trial, entries []journal.Entry) bool {
-	if t.call.match == nil && t.when == report.Always {
-		return true
+func (g *grader) unharmed() *ruling {
+	switch {
+	case g.trial.call.optional:
+		return rule(report.Tolerated, "", "It did without a call that is optional")
+	case g.unanswered && !g.trial.call.writes && g.trial.call.alwaysFailsWith == "":
+		return rule(report.Unproven, "If the call may fail, say so with --optional. If its data is empty, give the upstream some.",
+			"The result did not change, though %s for good", g.truth())
 	}
-	own := t.ownFault().Kind
-	return slices.ContainsFunc(journal.ByTarget(t.call.among(entries)), func(attempts []journal.Entry) bool {
-		return slices.Contains(attempts[len(attempts)-1].Faults, own.Name)
-	})
-}
-
-// futileRetries counts the times that a request was made again after a 404, which no retry mends.
-func futileRetries(t *trial, entries []journal.Entry) (most int) {
-	if t.mode.cause != proto.NotFound || t.when != report.Always {
-		return 0
-	}
-	for _, attempts := range journal.ByTarget(t.call.among(entries)) {
-		most = max(most, len(attempts)-t.call.mostRepeats)
-	}
-	return most
+	return rule(report.Tolerated, "", "The user got the healthy result")
 }

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/evidence"
 	"github.com/faultproxy/faultproxy/internal/experiment"
+	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/script"
@@ -19,38 +21,36 @@ import (
 const healthyRuns = 3
 
 // learn runs the probe several times, healthy or under faults that bring out a fallback.
-func (s *sweeper) learn(ctx context.Context, under []*trial) (base *baseline, err error) {
+func (s *sweeper) learn(ctx context.Context, under []*trial) (*baseline, error) {
+	seat := s.pool.take(ctx)
+	if seat == nil {
+		return nil, ctx.Err()
+	}
+	defer seat.leave()
 	s.Progress.Status("learning what the probe does")
 	defer s.Progress.Status("")
-	s.Lab.Each(ctx, 1, 1, func(worker *experiment.Worker, _ int) {
-		var runs []*observation
-		runs, err = s.sample(ctx, worker, under)
-		if err != nil {
-			return
-		}
-		calls, unsteady := s.callsIn(runs)
-		base = newBaseline(runs, calls, under)
-		if len(unsteady) > 0 && s.result != nil && len(under) == 0 {
-			s.note("Not swept, since only some healthy runs made them: " + strings.Join(unsteady, "; "))
-		}
-	})
-	return base, cmp.Or(ctx.Err(), err)
+	runs, err := s.sample(ctx, seat, under)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	calls, unsteady := s.callsIn(runs)
+	if len(unsteady) > 0 && len(under) == 0 {
+		s.note("Not swept, since only some healthy runs made them: " + strings.Join(unsteady, "; "))
+	}
+	return newBaseline(runs, calls, under), nil
 }
 
-func (s *sweeper) sample(ctx context.Context, w *experiment.Worker, under []*trial) (runs []*observation, err error) {
+func (s *sweeper) sample(ctx context.Context, seat *seat, under []*trial) (runs []*observation, err error) {
 	healthy := len(under) == 0
 	for i := range 1 + healthyRuns {
-		o, record := &observer{sweeper: s, purpose: fmt.Sprint("learn", healthy, i)}, report.Case{Verdict: report.Pass}
+		o, record := s.newObserver(fmt.Sprint("learn", s.runs.Add(1))), report.Case{Verdict: report.Pass}
 		before := func(ctx context.Context, _ *experiment.Run) error {
 			if healthy && i == 0 {
 				return s.survey(ctx, o.site)
 			}
 			return nil
 		}
-		after := func(_ context.Context, run *experiment.Run) (fit bool, err error) {
-			return healthy || run.Instance.Died() == nil, nil
-		}
-		_, err := w.Conduct(ctx, o.asExperiment(faultsOf(under), before, after), &record)
+		_, err := seat.conduct(ctx, o.asExperiment(faultsOf(under), hooks{before: before}), &record)
 		if err != nil {
 			return nil, err
 		}
@@ -61,7 +61,9 @@ func (s *sweeper) sample(ctx context.Context, w *experiment.Worker, under []*tri
 			record.Clean()
 			hint := "Check that it works by itself, and that each upstream is running"
 			if i > 0 {
-				hint = "It passed before, so it may not be repeatable; a sweep runs it many times"
+				hint = "It passed before, so it may not be repeatable. A sweep runs it many times; --before can reset what it changes"
+			} else if exit := o.out.Exit; s.Target.command != nil && exit != nil && exit.Signal == "" && record.Verdict != report.Pass {
+				hint += fmt.Sprintf(". If that is its answer when all is well, add --healthy-exit %d", exit.Code)
 			}
 			return nil, fmt.Errorf("%w. %s.\n%s", err, hint, record.Explain())
 		}
@@ -80,7 +82,9 @@ func (s *sweeper) checkHealthy(site *script.Site, run *observation, record *repo
 		return errors.New("the probe fails with no fault injected")
 	}
 	for _, link := range run.crossed {
-		if why := run.wire.Blind(link); why != "" {
+		// A client may try TLS first, and then HTTP.
+		seen := slices.ContainsFunc(run.wire.Entries, func(e journal.Entry) bool { return e.Link == link && e.IsRequest() })
+		if why := run.wire.Blind(link); why != "" && (!seen || slices.Contains(run.wire.Dropped, link)) {
 			return fmt.Errorf("%s; if it is not HTTP, give its upstream as host:port", why)
 		}
 	}

@@ -1,12 +1,15 @@
 package sweep
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/proto"
-	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -15,60 +18,130 @@ type failureMode struct {
 	name   string
 	effect toxics.Effect
 	cause  *proto.Cause
-	echo   string // the body that it sends, which a program may pass on as if it were data
-	slow   bool
+	story  string // follows the call's name in a sentence
+
+	body string // that it sends, and which a program may pass on as if it were data
+	echo *regexp.Regexp
+
+	upstreamActs bool // only the reply is harmed
+	slow         bool // it outlasts the deadline
+	trickles     bool
 }
 
-// blamable is the causes that a program may wrongly point to. The words for a wrong shape are too common to show that.
-var blamable = []*proto.Cause{proto.Unauthorized, proto.NotFound, proto.RateLimited, proto.ServerError, proto.Unavailable, proto.TimedOut, proto.Refused, proto.WasReset, proto.CutShort, proto.NotJSON}
+func (m failureMode) sending(body string) failureMode {
+	m.body, m.echo = body, echoPattern(body)
+	return m
+}
 
 const (
 	// The bodies hold no word that reads as a warning or a cause, so any such word is the program's own.
-	htmlPage   = "<!doctype html><title>Welcome</title><p>Please sign in.</p>\n"
-	otherShape = `{"something":"else"}`
+	htmlPage = "<!doctype html><html><head><title>Welcome</title></head><body><p>Please sign in.</p></body></html>\n"
 
 	dripRate = 10 // bytes a second: often enough to keep a timeout on each read from firing
 )
 
-// ownErrors lists the errors of the call's protocol that suit it.
+// format is the syntax of a reply's body, where it has one that a client could check.
+type format struct {
+	types      *regexp.Regexp
+	otherShape string // valid, and not what was asked for
+}
+
+var (
+	jsonFormat = &format{regexp.MustCompile(`json|yaml`), `{"something":"else"}`}
+	xmlFormat  = &format{regexp.MustCompile(`[/+]xml`), `<something>else</something>`}
+	formats    = []*format{
+		jsonFormat, xmlFormat, {regexp.MustCompile(`csv|tab-separated`), "something\nelse\n"},
+		{types: regexp.MustCompile(`toml|protobuf|msgpack|cbor|openmetrics|version=0\.0\.4|x-git-`)},
+	}
+)
+
+func formatOf(e journal.Entry) *format {
+	i := slices.IndexFunc(formats, func(f *format) bool { return f.types.MatchString(e.ReplyType) })
+	switch {
+	case e.ReplyJSON:
+		return jsonFormat
+	case strings.Contains(e.ReplyType, "html"), toxics.IsGRPC(e.ReplyType):
+		return nil
+	case i >= 0:
+		return formats[i]
+	case e.ReplyMarkup:
+		return xmlFormat
+	}
+	return nil
+}
+
+// ownErrors lists the errors of the call's protocol that suit it. One that is its healthy answer is no fault.
 func (c *call) ownErrors() (modes []failureMode) {
 	for _, f := range c.sort.Failures {
-		if f.Suits == nil || f.Suits(c.sample.Method, c.writes) {
-			modes = append(modes, failureMode{name: f.Name, effect: f.Effect, cause: f.Cause, echo: f.Echo})
+		if (f.Suits == nil || f.Suits(c.sample.Method, c.writes)) && f.Name != c.alwaysFailsWith {
+			mode := failureMode{name: f.Name, effect: f.Effect, cause: f.Cause, story: "was answered with " + cmp.Or(f.Answer, f.Name)}
+			modes = append(modes, mode.sending(f.Echo))
 		}
 	}
 	return modes
 }
 
-// failureModes lists the ways that make sense for a call. The slow ones outlast the deadline.
+// The modes that requests and plain connections both have, each by its own effect.
+func hang(e toxics.Effect) failureMode {
+	return failureMode{name: "hang", effect: e, cause: proto.TimedOut, story: "got no answer", slow: true}
+}
+
+func reset(e toxics.Effect) failureMode {
+	return failureMode{name: "reset", effect: e, cause: proto.WasReset, story: "was reset"}
+}
+
+func lostReply(e toxics.Effect) failureMode {
+	return failureMode{name: "lost-reply", effect: e, cause: proto.WasReset, story: "lost its reply", upstreamActs: true}
+}
+
+func cutBody(e toxics.Effect) failureMode {
+	return failureMode{name: "cut-body", effect: e, cause: proto.CutShort, story: "got only half of its reply", upstreamActs: true}
+}
+
+func drip(e toxics.Effect) failureMode {
+	return failureMode{name: "drip", effect: e, cause: proto.TimedOut, story: "got a reply that only trickled", upstreamActs: true, slow: true, trickles: true}
+}
+
+// failureModes lists the ways that make sense for a call.
 func failureModes(c *call, deadline time.Duration) []failureMode {
 	long := (2*deadline + time.Second).Truncate(time.Second)
-	down := failureMode{name: "refused", effect: &toxics.Down{}, cause: proto.Refused}
+	down := failureMode{name: "refused", effect: &toxics.Down{}, cause: proto.Refused, story: "refused connections"}
 	switch {
 	case !c.protocol.Takes(toxics.Request):
 		return connectionModes(c, down, long)
 	case c.match == nil && c.protocol.Takes(toxics.Handshake):
-		return []failureMode{down, {name: "expired-cert", effect: &toxics.TLS{Problem: toxics.Expired}, cause: proto.BadCertificate}}
+		return []failureMode{down, {name: "expired-cert", effect: &toxics.TLS{Problem: toxics.Expired}, cause: proto.BadCertificate, story: "had an expired certificate"}}
 	case c.match == nil:
 		return []failureMode{down}
 	}
-	modes := append(c.ownErrors(),
-		failureMode{name: "hang", effect: &toxics.Hang{Timeout: long}, cause: proto.TimedOut, slow: true},
-		failureMode{name: "reset", effect: &toxics.Reset{}, cause: proto.WasReset},
-		failureMode{name: "lost-reply", effect: &toxics.DropReply{}, cause: proto.WasReset})
+	modes := append(c.ownErrors(), hang(&toxics.Hang{Timeout: long}), reset(&toxics.Reset{}), lostReply(&toxics.DropReply{}))
+	// The body of an error is no data.
+	if c.replySize == 0 || c.alwaysFailsWith != "" || !c.protocol.Takes(toxics.HTTP) {
+		return modes
+	}
+	return append(modes, bodyModes(c, long)...)
+}
+
+func bodyModes(c *call, long time.Duration) []failureMode {
+	modes := []failureMode{{
+		name: "stall", effect: &toxics.Stall{At: toxics.Portion{Bytes: conf.Size(c.replySize / 2)}},
+		cause: proto.TimedOut, story: "got a reply that stopped half-way", upstreamActs: true, slow: true,
+	}}
 	// Spaces may go before text to make it last. Other replies must be long enough as they are.
-	if c.replySize > 0 && (c.repliesJSON || c.repliesText) {
-		modes = append(modes, failureMode{name: "drip", effect: &toxics.Drip{Rate: dripRate, AtLeast: long}, cause: proto.TimedOut, slow: true})
+	if c.format == jsonFormat || c.repliesText && c.format != xmlFormat {
+		modes = append(modes, drip(&toxics.Drip{Rate: dripRate, AtLeast: long}))
 	} else if rate := c.rateToLast(long); rate > 0 {
-		modes = append(modes, failureMode{name: "drip", effect: &toxics.Drip{Rate: rate}, cause: proto.TimedOut, slow: true})
+		modes = append(modes, drip(&toxics.Drip{Rate: rate}))
 	}
-	if c.replySize > 0 {
-		modes = append(modes, failureMode{name: "cut-body", effect: &toxics.Truncate{At: toxics.Portion{Percent: 50}}, cause: proto.CutShort})
+	modes = append(modes, cutBody(&toxics.Truncate{At: toxics.Portion{Percent: 50}}))
+	if c.format == nil {
+		return modes
 	}
-	if c.replySize > 0 && c.repliesJSON {
-		modes = append(modes,
-			failureMode{name: "html", effect: &toxics.Body{Text: htmlPage, ContentType: "text/html"}, cause: proto.NotJSON, echo: htmlPage},
-			failureMode{name: "wrong-shape", effect: &toxics.Body{Text: otherShape}, cause: proto.WrongShape, echo: otherShape})
+	page := failureMode{name: "html", effect: &toxics.Body{Text: htmlPage, ContentType: "text/html"}, cause: proto.WebPage, story: "got a sign-in page in place of its data", upstreamActs: true}
+	modes = append(modes, page.sending(htmlPage))
+	if body := c.format.otherShape; body != "" {
+		other := failureMode{name: "wrong-shape", effect: &toxics.Body{Text: toxics.Payload(body)}, cause: proto.WrongShape, story: "got data of another shape", upstreamActs: true}
+		modes = append(modes, other.sending(body))
 	}
 	return modes
 }
@@ -79,85 +152,16 @@ func (c *call) rateToLast(long time.Duration) conf.Rate {
 }
 
 func connectionModes(c *call, down failureMode, long time.Duration) []failureMode {
-	modes := []failureMode{
-		down,
-		{name: "hang", effect: &toxics.Blackhole{}, cause: proto.TimedOut, slow: true},
-		{name: "reset", effect: &toxics.ResetPeer{OneWay: toxics.OneWay{Stream: toxics.Upstream}}, cause: proto.WasReset},
-	}
+	modes := []failureMode{down, hang(&toxics.Blackhole{}), reset(&toxics.ResetPeer{OneWay: toxics.OneWay{Stream: toxics.Upstream}})}
 	if c.replySize > 0 {
-		modes = append(modes, failureMode{name: "lost-reply", effect: &toxics.LimitData{}, cause: proto.WasReset})
+		modes = append(modes, lostReply(&toxics.LimitData{}))
 	}
 	if c.replySize > 1 {
-		modes = append(modes, failureMode{name: "cut-body", effect: &toxics.LimitData{Bytes: conf.Size(c.replySize / 2)}, cause: proto.CutShort})
+		modes = append(modes, cutBody(&toxics.LimitData{Bytes: conf.Size(c.replySize / 2)}))
 	}
 	// Bytes cannot be added to a protocol that the link does not know, so a short reply cannot be made to last.
 	if rate := c.rateToLast(long); rate > 0 {
-		modes = append(modes, failureMode{name: "drip", effect: &toxics.Bandwidth{Rate: rate}, cause: proto.TimedOut, slow: true})
+		modes = append(modes, drip(&toxics.Bandwidth{Rate: rate}))
 	}
 	return modes
-}
-
-// trial is one case of a sweep.
-type trial struct {
-	call *call
-	mode failureMode
-	when report.Timing
-	base *baseline // what the probe does without this fault
-}
-
-// exactName picks this trial alone, where name would pick the way at any time.
-func (t *trial) exactName() string { return t.mode.name + " " + t.when.String() }
-
-func (t *trial) name() string { return report.FaultName(t.mode.name, t.when) }
-
-func modeOf(fault string) string {
-	mode, _ := report.ParseFault(fault)
-	return mode
-}
-
-// withThoseBeneath lists the trials whose faults are in place for this one: those that bring a fallback out, and then itself.
-func (t *trial) withThoseBeneath() []*trial { return append(slices.Clip(t.base.under), t) }
-
-// meets reports whether the probe meets this cause, by any of those faults.
-func (t *trial) meets(c *proto.Cause) bool {
-	return slices.ContainsFunc(t.withThoseBeneath(), func(each *trial) bool { return each.mode.cause == c })
-}
-
-func (t *trial) faults() []toxics.Fault { return faultsOf(t.withThoseBeneath()) }
-
-func faultsOf(trials []*trial) (faults []toxics.Fault) {
-	for _, t := range trials {
-		faults = append(faults, t.ownFault())
-	}
-	return faults
-}
-
-func (t *trial) ownFault() toxics.Fault {
-	f := toxics.New(t.call.link, t.mode.effect)
-	if f.Kind.Level.OnRequests() {
-		f.Match = t.call.match
-	}
-	switch t.when {
-	case report.Once:
-		f.First = new(1)
-	case report.Later:
-		f.After = 1
-	}
-	return f
-}
-
-func trialsOf(calls []*call, base *baseline, deadline time.Duration) (trials []*trial) {
-	for _, c := range calls {
-		for _, w := range failureModes(c, deadline) {
-			trials = append(trials, &trial{c, w, report.Always, base})
-			if level := toxics.New("", w.effect).Kind.Level; level == toxics.Listener || level == toxics.Handshake {
-				continue
-			}
-			trials = append(trials, &trial{c, w, report.Once, base})
-			if c.fewestMade > 1 && !w.slow && c.match != nil {
-				trials = append(trials, &trial{c, w, report.Later, base})
-			}
-		}
-	}
-	return trials
 }

@@ -4,15 +4,40 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"runtime"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/faultproxy/faultproxy/internal/evidence"
 	"github.com/faultproxy/faultproxy/internal/experiment"
+	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/script"
+	"github.com/faultproxy/faultproxy/internal/service"
+	"github.com/faultproxy/faultproxy/internal/topology"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
+
+// observation is all that one run of the probe showed.
+type observation struct {
+	out      *probe.Output
+	started  time.Time
+	deadline time.Duration
+	wire     *evidence.Wire
+	hits     uint64 // of the trial's own fault
+	crossed  []string
+	received map[string]int64  // bytes from each link's upstream
+	ports    map[string]string // of each link and service
+	logs     string
+	saved    []string // values that the setup or ${random} made
+	died     error
+	earlier  string        // the last healthy result of this instance
+	after    *probe.Output // of the run that showed it healthy again
+	stuck    string        // how the probe was still broken afterwards
+}
 
 // observer runs the probe once under some faults.
 type observer struct {
@@ -22,20 +47,76 @@ type observer struct {
 	site    *script.Site
 }
 
-// asExperiment calls before ahead of the faults, and after with the observation complete.
-func (o *observer) asExperiment(faults []toxics.Fault, before func(context.Context, *experiment.Run) error, after func(context.Context, *experiment.Run) (bool, error)) experiment.Experiment {
+func (s *sweeper) newObserver(purpose string) *observer {
+	return &observer{sweeper: s, purpose: purpose, observation: observation{deadline: s.Deadline}}
+}
+
+// hooks is what a run has beside the probe. Each may be nil.
+type hooks struct {
+	before func(context.Context, *experiment.Run) error // ahead of the faults
+	beside func(ctx context.Context, run *experiment.Run, probeEnded <-chan struct{})
+	after  func(context.Context, *experiment.Run) (fit bool, err error) // with the observation complete
+}
+
+func (o *observer) asExperiment(faults []toxics.Fault, h hooks) experiment.Experiment {
 	return experiment.Experiment{
 		Topology: o.Target.Topology, Command: "sweep",
 		Healthy: func(ctx context.Context, run *experiment.Run) (bool, error) {
-			o.site = script.NewSite(run.Instance, o.purpose, o.Target.Probe)
-			return true, before(ctx, run)
+			o.site, o.ports = script.NewSite(run.Instance, o.purpose, o.Target.Probe), map[string]string{}
+			for _, name := range run.Instance.Names() {
+				if _, port, err := net.SplitHostPort(run.Instance.Addr(name)); err == nil {
+					o.ports[name] = port
+				}
+			}
+			if h.before != nil {
+				if err := h.before(ctx, run); err != nil {
+					return false, err
+				}
+			}
+			return true, o.prepareProbe(ctx)
 		},
-		Schedule: []experiment.Stage{{Faults: faults, During: o.observe}},
+		Schedule: []experiment.Stage{{Faults: faults, During: func(ctx context.Context, run *experiment.Run) error {
+			var beside sync.WaitGroup
+			defer beside.Wait()
+			ended := make(chan struct{})
+			defer close(ended)
+			if h.beside != nil {
+				beside.Go(func() { h.beside(ctx, run, ended) })
+			}
+			return o.observe(ctx, run)
+		}}},
 		Conclude: func(ctx context.Context, run *experiment.Run) (bool, error) {
 			o.wire = run.Wire
-			return after(ctx, run)
+			if h.after == nil {
+				return run.Instance.Died() == nil, nil
+			}
+			return h.after(ctx, run)
 		},
 	}
+}
+
+// prepareProbe runs the user's command for that, with the probe's variables.
+func (o *observer) prepareProbe(ctx context.Context) error {
+	if o.Before == "" {
+		return nil
+	}
+	own, err := o.site.Probe()
+	if err != nil {
+		return err
+	}
+	action := probe.Action{Run: &service.Command{Args: inShell(o.Before)}, Variables: topology.Variables{Env: own.Env, Inherit: []string{"*"}}}
+	out, err := action.Do(ctx, o.site.Instance)
+	if err == nil && !out.Succeeded() {
+		err = fmt.Errorf("--before ended in %s%s", out.Outcome(), service.LastLines(out.Text()))
+	}
+	return err
+}
+
+func inShell(command string) []string {
+	if runtime.GOOS == "windows" {
+		return []string{"cmd", "/C", command}
+	}
+	return []string{"sh", "-c", command}
 }
 
 func (o *observer) probe(ctx context.Context, timeout time.Duration) (*probe.Action, *probe.Output, error) {
@@ -49,12 +130,12 @@ func (o *observer) probe(ctx context.Context, timeout time.Duration) (*probe.Act
 }
 
 func (o *observer) observe(ctx context.Context, run *experiment.Run) error {
-	start := time.Now()
-	action, out, err := o.probe(ctx, o.Deadline)
+	o.started = time.Now()
+	action, out, err := o.probe(ctx, o.deadline)
 	if err != nil {
 		return err
 	}
-	run.Steps = []report.Step{{Step: action.String(), Start: start, Seconds: out.Elapsed.Seconds(), Outcome: out.Outcome(), Output: report.KeptOutput(out.Text())}}
+	run.Steps = []report.Step{{Step: action.String(), Start: o.started, Seconds: out.Elapsed.Seconds(), Outcome: out.Outcome(), Output: report.KeptOutput(out.Text())}}
 	run.Felt = true // every healthy run calls the link
 	run.Settle(ctx)
 	run.Window.AwaitEffects(ctx, o.isWrite)
@@ -78,22 +159,43 @@ func (o *observer) observe(ctx context.Context, run *experiment.Run) error {
 	return errors.Join(linksErr, crossedErr)
 }
 
+// isWrite tells the requests whose effects a grade may depend on. An open stream or a blocking read is not waited for.
+func (s *sweeper) isWrite(e journal.Entry) bool {
+	if s.healthy == nil || e.Link == s.entrance {
+		return false
+	}
+	return slices.ContainsFunc(s.healthy.calls, func(c *call) bool { return c.writes && c.fewestEffects > 0 && len(c.among([]journal.Entry{e})) > 0 })
+}
+
 // probeHealthy runs the probe with no fault. It returns a healthy output, or else says how the probe is broken.
 func (o *observer) probeHealthy(ctx context.Context, timeout time.Duration) (_ *probe.Output, problem string) {
+	if err := o.prepareProbe(ctx); err != nil {
+		return nil, err.Error()
+	}
 	_, out, err := o.probe(ctx, timeout)
 	if err != nil {
 		return nil, err.Error()
 	}
-	wanted, err := o.site.Checks(o.Target.Healthy)
-	if err != nil {
-		return nil, err.Error()
-	}
-	if problems := wanted.JudgeOutput(out); len(problems) > 0 {
-		return nil, fmt.Sprintf("the probe still fails (%s): %s", problems[0], report.Shorten(out.Text(), 300))
-	}
-	// A bare command has no checks but its exit code, so its result is held to what was learnt.
-	if line := o.healthy.lacking(out); o.Target.command != nil && line != "" {
-		return nil, "the result still lacks: " + report.Shorten(line, 80)
+	if problem := o.unhealthy(out); problem != "" {
+		return nil, problem
 	}
 	return out, ""
+}
+
+// unhealthy says what is wrong with an output that had no fault, or "".
+func (o *observer) unhealthy(out *probe.Output) string {
+	wanted, err := o.site.Checks(o.Target.Healthy)
+	if err != nil {
+		return err.Error()
+	}
+	if problems := wanted.JudgeOutput(out); len(problems) > 0 {
+		return fmt.Sprintf("the probe still fails (%s): %s", problems[0], report.Shorten(out.Text(), 300))
+	}
+	// A bare command has no checks but its exit code, so its result is held to what was learnt.
+	if o.Target.command != nil {
+		if line := o.healthy.lacking(out, &o.observation); line != "" {
+			return "the result still lacks: " + report.Shorten(line, 80)
+		}
+	}
+	return ""
 }

@@ -2,21 +2,20 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/experiment"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/toxics"
+	"github.com/faultproxy/faultproxy/internal/wait"
 )
 
 // Options configure a sweep.
@@ -24,10 +23,13 @@ type Options struct {
 	Target   *Target
 	Lab      *experiment.Lab
 	Deadline time.Duration
-	Jobs     int // zero is the topology's
-	Strict   bool
+	Jobs     int             // zero leaves it to the topology, or to a trial
+	Failing  []report.Grade  // those that fail the run
 	Reads    []*toxics.Match // POSTs and the like that change nothing
 	Only     []string        // links, calls and faults
+	Skip     []string
+	Optional []string // links and calls that may be lost
+	Before   string   // a shell command to run before each probe
 	Shard    *report.Shard
 	Accepted *Accepted
 	EmitDir  string
@@ -41,100 +43,69 @@ type sweeper struct {
 	protocols map[string]*proto.Protocol
 	entrance  string // the link that an http probe calls itself: to fail it would test nobody's program
 	healthy   *baseline
+	known     []*call // of healthy runs, and of the fallbacks so far
 	result    *report.Report
-	halted    atomic.Bool
-	called    sync.Map // the links that any run has crossed
 
-	mu        sync.Mutex
-	fallbacks map[*trial][]*call
-	emitted   map[string]bool // files
+	pool       *pool
+	overlaps   bool // runs that wait do so side by side
+	waits      *waits
+	recoveries *recoveries
+	halted     atomic.Bool // the probe stays broken
+	cancel     context.CancelFunc
+
+	called                  sync.Map // the links that any run has crossed
+	runs, running, finished atomic.Int64
 }
 
-// Planned is a case that a sweep would run.
-type Planned struct {
-	Link  string `json:"link"`
-	Call  string `json:"call"`
-	Fault string `json:"fault"`
+func newSweeper(o Options) *sweeper {
+	s := &sweeper{Options: o, result: report.New(o.Lab.Seed), pool: &pool{lab: o.Lab, fresh: o.Target.command != nil}}
+	s.result.Command, s.result.Shard, s.result.Partial = "sweep", o.Shard, len(o.Only)+len(o.Skip) > 0
+	s.pool.resize(s.jobs(), s.jobs())
+	return s
 }
 
-// Plan learns the probe's calls, and lists the cases without running them.
-func Plan(ctx context.Context, o Options) ([]Planned, error) {
-	s := &sweeper{Options: o}
-	trials, _, err := s.prepare(ctx)
-	planned := []Planned{}
-	for _, t := range trials {
-		planned = append(planned, Planned{t.call.link, t.call.String(), t.name()})
-	}
-	return planned, err
+func (s *sweeper) jobs() int { return cmp.Or(s.Jobs, s.Target.Topology.Copies()) }
+
+func (s *sweeper) fails(grade report.Grade) bool { return slices.Contains(s.Failing, grade) }
+
+func (s *sweeper) note(text string) { s.result.Notes = append(s.result.Notes, text) }
+
+func (s *sweeper) halt() {
+	s.halted.Store(true)
+	s.cancel()
 }
 
 // Run sweeps.
 func Run(ctx context.Context, o Options) (*report.Report, error) {
-	s := &sweeper{Options: o, result: report.New(o.Lab.Seed), fallbacks: map[*trial][]*call{}, emitted: map[string]bool{}}
-	s.result.Command, s.result.Shard, s.result.Partial = "sweep", o.Shard, len(o.Only) > 0
+	s := newSweeper(o)
+	defer s.pool.close()
 	trials, scouts, err := s.prepare(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s.scout(ctx, scouts)
-	s.result.Cases = s.runAll(ctx, trials)
-	deeper, err := s.fallbackTrials(ctx, slices.Concat(scouts, trials))
+	s.result.Cautions = cautionsOf(s.healthy)
+	defer s.keepTelling()()
+	if s.mayOverlap() && len(trials)+len(scouts) > 2 {
+		s.overlaps = s.runsOverlap(ctx, slices.Concat(trials, scouts))
+		if !s.overlaps && ctx.Err() == nil {
+			s.Progress.Say("Runs that overlap do not all come out healthy, so the cases take turns.")
+		}
+	}
+	attempts, err := s.attemptAll(ctx, trials, scouts)
+	// A probe that is healthy again once it is alone was only disturbed.
+	if s.overlaps && s.halted.Load() && s.stillBroken(ctx) == "" && ctx.Err() == nil {
+		s.Progress.Say("Runs disturbed each other after all, so the cases start again and take turns.")
+		s.overlaps = false
+		attempts, err = s.attemptAll(ctx, trials, scouts)
+	}
 	if err != nil && ctx.Err() == nil {
 		return nil, err
 	}
-	s.result.Cases = append(s.result.Cases, s.runAll(ctx, deeper)...)
-	if len(s.result.Cases) == 0 && len(scouts) > 0 && ctx.Err() == nil {
-		return nil, s.unknownFilter()
+	if len(attempts) == 0 && len(scouts) > 0 && ctx.Err() == nil {
+		return nil, s.nothingSelected()
 	}
-	if s.halted.Load() {
-		s.note("The sweep ended early: the probe stayed broken, and there is no service to boot afresh.")
-	}
-	s.reportIdleLinks(ctx, slices.Concat(scouts, trials))
-	s.result.Interrupted = ctx.Err() != nil
-
-	s.result.Finish()
+	s.conclude(ctx, attempts)
 	return s.result, nil
-}
-
-func (s *sweeper) idleLinks() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.protocols)), func(name string) bool {
-		_, called := s.called.Load(name)
-		return called
-	})
-}
-
-// reportIdleLinks tells of the links that nothing called. A user who gave one on the command line believes it tested.
-func (s *sweeper) reportIdleLinks(ctx context.Context, done []*trial) {
-	if s.Target.command == nil {
-		if idle := s.idleLinks(); len(idle) > 0 {
-			s.note("Not swept, since the probe never called them: " + strings.Join(idle, ", ") + ".")
-		}
-		return
-	}
-	// It may be a fallback's, which only a case that this shard or selection lacks would bring out.
-	for _, t := range trialsOf(s.healthy.calls, s.healthy, s.Deadline) {
-		ran := slices.ContainsFunc(done, func(other *trial) bool { return other.call == t.call && other.exactName() == t.exactName() })
-		if !ran && t.when == report.Always && !t.mode.slow && len(s.idleLinks()) > 0 {
-			s.scout(ctx, []*trial{t})
-		}
-	}
-	if idle := s.idleLinks(); len(idle) > 0 && ctx.Err() == nil && !s.halted.Load() {
-		s.result.Error = fmt.Sprintf("nothing called --link %s, so that upstream was not tested. Check that the program takes its address "+
-			"from that variable, or leave the link out", strings.Join(idle, ", --link "))
-	}
-}
-
-// scout runs trials only to see what they bring out.
-func (s *sweeper) scout(ctx context.Context, trials []*trial) {
-	defer func(dir string) { s.EmitDir = dir }(s.EmitDir)
-	s.EmitDir = ""
-	s.runAll(ctx, trials)
-}
-
-func (s *sweeper) note(text string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.result.Notes = append(s.result.Notes, text)
 }
 
 // prepare learns the baseline. Scouts are trials that run unreported, to bring out a fallback that Only names.
@@ -146,99 +117,78 @@ func (s *sweeper) prepare(ctx context.Context) (trials, scouts []*trial, err err
 	if err != nil {
 		return nil, nil, err
 	}
+	s.known = s.healthy.calls
 	all := trialsOf(s.healthy.calls, s.healthy, s.Deadline)
 	if len(all) == 0 {
 		return nil, nil, errors.New("the probe made no call through any link, so there is nothing to fail. Check that the program " +
 			"takes its address from the link's variable, and that no config file, proxy setting or cache comes first")
 	}
-	trials = s.only(all)
-	if len(trials) == 0 && s.result == nil {
-		return nil, nil, s.unknownFilter()
+	trials = s.selected(all)
+	if len(trials) == 0 && len(s.Only) == 0 {
+		return nil, nil, s.nothingSelected()
 	} else if len(trials) == 0 {
-		scouts = slices.DeleteFunc(all, func(t *trial) bool { return t.when != report.Always || t.mode.slow })
+		scouts = slices.DeleteFunc(all, func(t *trial) bool {
+			return t.when != report.Always || t.mode.slow || slices.ContainsFunc(s.Skip, t.call.isNamed)
+		})
 	}
 	return s.shardOf(trials), scouts, nil
 }
 
-func (s *sweeper) shardOf(trials []*trial) (ours []*trial) {
-	if s.Shard == nil {
-		return trials
+// attemptAll runs the trials, and those of the fallbacks that they bring out. It returns no attempt of a scout.
+func (s *sweeper) attemptAll(ctx context.Context, trials, scouts []*trial) (attempts []*attempt, err error) {
+	s.waits, s.recoveries, s.known = new(waits), new(recoveries), slices.Clip(s.healthy.calls)
+	s.halted.Store(false)
+	s.pool.resize(s.jobs(), s.jobs())
+	if s.overlaps {
+		s.pool.resize(mostOpen, 1)
 	}
-	// Upstreams are left out, since each shard may have its own.
-	plan := []string{fmt.Sprintln(s.Target.Name, s.Target.variant, s.Deadline, s.Strict)}
-	for _, name := range s.Only {
-		plan = append(plan, "only "+name)
-	}
-	for _, match := range s.Reads {
-		plan = append(plan, "read-only "+match.String())
-	}
-	for i, t := range trials {
-		plan = append(plan, t.call.key()+" "+t.name())
-		if i%s.Shard.Count == s.Shard.Index-1 {
-			ours = append(ours, t)
+	plan := &schedule{sweeper: s}
+	plan.ctx, s.cancel = context.WithCancel(ctx)
+	defer s.cancel()
+	first := plan.add(slices.Concat(scouts, trials))
+	for _, notYet := range []func(*attempt) bool{isSlow, isQuick} {
+		deeper, learnErr := s.fallbackTrials(plan.ctx, slices.DeleteFunc(slices.Clone(first), notYet))
+		if plan.ctx.Err() == nil {
+			err = cmp.Or(err, learnErr)
 		}
+		plan.add(deeper)
+		plan.finish()
 	}
-	s.Shard.Describe(plan)
-	return ours
+	return withFollowers(plan.attempts[len(scouts):]), err
 }
 
-// only keeps the trials that meet one name of each sort given: link, call and fault.
-func (s *sweeper) only(trials []*trial) []*trial {
-	var links, calls, faults []string
-	for _, name := range s.Only {
-		switch _, isLink := s.protocols[name]; {
-		case isLink:
-			links = append(links, name)
-		case slices.Contains(report.FailureModes(), modeOf(name)):
-			faults = append(faults, name)
-		default:
-			calls = append(calls, name)
+func (s *sweeper) conclude(ctx context.Context, attempts []*attempt) {
+	s.retryMissed(ctx, attempts)
+	s.confirm(ctx, attempts)
+	s.checkTheLast(ctx)
+	s.noteLeftOut(attempts)
+	if s.halted.Load() {
+		s.note("The sweep ended early: the probe stayed broken, and there is no service to boot afresh.")
+	}
+	s.reportIdleLinks(ctx, attempts)
+	// A fallback's call may lie outside a selection or a shard.
+	if err := cmp.Or(s.checkNames("skip", s.Skip), s.checkNames("optional", s.Optional)); err != nil && len(s.Only) == 0 && s.Shard == nil {
+		s.note(err.Error())
+	}
+	attempts, s.result.Cases = casesOf(attempts)
+	s.result.Interrupted = ctx.Err() != nil
+	s.result.Finish()
+	if err := s.emitAll(attempts); err != nil {
+		s.result.Spoil(err)
+	}
+}
+
+// keepTelling shows now and then that work goes on, where there is no live line, until stop is called.
+func (s *sweeper) keepTelling() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var telling sync.WaitGroup
+	telling.Go(func() {
+		for wait.Sleep(ctx, 30*time.Second) {
+			s.Progress.Heartbeat(fmt.Sprintf("%s done, and %d running.", report.Count(int(s.finished.Load()), "case"), s.running.Load()))
 		}
-	}
-	meets := func(wanted []string, has ...string) bool {
-		return len(wanted) == 0 || slices.ContainsFunc(has, func(name string) bool { return slices.Contains(wanted, name) })
-	}
-	return slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool {
-		_, path, _ := strings.Cut(t.call.String(), " ")
-		return !meets(links, t.call.link) || !meets(calls, t.call.String(), path) || !meets(faults, t.mode.name, t.exactName())
 	})
-}
-
-func (s *sweeper) unknownFilter() error {
-	known := slices.Clone(report.FailureModes())
-	for _, c := range s.healthy.calls {
-		known = append(known, c.link, c.String())
+	return func() {
+		cancel()
+		telling.Wait()
 	}
-	for _, name := range s.Only {
-		if !slices.Contains(known, modeOf(name)) {
-			return fmt.Errorf("--only: %w", conf.Unknown("link, call or fault", name, known))
-		}
-	}
-	return errors.New("--only selects no case")
-}
-
-// fallbackTrials sweeps each call that appeared only under a fault, with the first such fault held.
-func (s *sweeper) fallbackTrials(ctx context.Context, done []*trial) (trials []*trial, err error) {
-	known := map[string]bool{}
-	for _, c := range s.healthy.calls {
-		known[c.key()] = true
-	}
-	isKnown := func(c *call) bool { return known[c.key()] }
-	for _, slow := range []bool{false, true} {
-		for _, t := range done {
-			if t.mode.slow != slow || s.halted.Load() || len(slices.DeleteFunc(s.fallbacks[t], isKnown)) == 0 {
-				continue
-			}
-			base, err := s.learn(ctx, t.withThoseBeneath())
-			if err != nil {
-				return nil, err
-			}
-			fresh := slices.DeleteFunc(slices.Clone(base.calls), isKnown)
-			for _, c := range fresh {
-				known[c.key()] = true
-			}
-			trials = append(trials, trialsOf(fresh, base, s.Deadline)...)
-		}
-	}
-	return s.only(trials), nil
 }

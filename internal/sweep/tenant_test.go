@@ -2,6 +2,7 @@ package sweep_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -24,12 +25,12 @@ func TestTenant(t *testing.T) {
 	sweepTenant := func(t *testing.T, file, variant string, only ...string) *report.Report {
 		target, err := sweep.FromReplay(&replayfile.Loader{Env: service.Snapshot(), Topology: "../../replays/faultproxy.yaml"}, file, variant)
 		require.NoError(t, err)
-		return sweepTarget(t, supervisor, target, sweep.Options{Deadline: 4 * time.Second, Strict: true, Only: only})
+		return sweepTarget(t, supervisor, target, sweep.Options{Deadline: 4 * time.Second, Failing: report.FailingGrades(true), Only: only})
 	}
 	for _, file := range []string{lookup, create} {
 		t.Run("fixed", func(t *testing.T) {
 			result := sweepTenant(t, file, "")
-			assert.Len(t, result.Cases, 25)
+			assert.Len(t, failureModesOf(result), 16)
 			assert.Equal(t, []string{"Not swept, since the probe never called them: canvas."}, result.Notes)
 			for _, c := range result.Cases {
 				assert.Equal(t, report.Pass, c.Verdict, "%s: %s\n%s", c.Name(), c.Grade(), c.Explain())
@@ -60,7 +61,7 @@ func TestTenant(t *testing.T) {
 		testservers.Need(t, "postgres", "redis-server")
 		const list = "../../replays/storage-faults.yaml"
 		fixed := sweepTenant(t, list, "")
-		assert.Len(t, fixed.Cases, 11)
+		assert.Len(t, failureModesOf(fixed), 6)
 		assert.Equal(t, report.Pass, fixed.Verdict, render.Tally(fixed))
 		c := sweepTenant(t, list, "empty-on-db-error", "42501 always").Cases[0]
 		assert.Equal(t, "SQL SELECT id, name, team FROM workspaces ORDER BY id", c.Swept.Call)
@@ -69,4 +70,8 @@ func TestTenant(t *testing.T) {
 	t.Run("retry-404", func(t *testing.T) {
 		assert.Contains(t, fmt.Sprint(sweepTenant(t, lookup, "retry-404", "404 always").Notes), "GET /registry/*/peers was tried 2 more times after a 404")
 	})
+}
+
+func failureModesOf(r *report.Report) []string {
+	return slices.Compact(slices.Sorted(slices.Values(report.Each(r.Cases, func(c report.Case) string { return c.Swept.Mode }))))
 }

@@ -4,8 +4,6 @@ import (
 	"maps"
 	"regexp"
 	"strings"
-
-	"github.com/faultproxy/faultproxy/internal/probe"
 )
 
 // alarmWords are how programs tell people that something is wrong, whatever it is.
@@ -41,38 +39,38 @@ var (
 	// routine is a line that reports a result, even an empty one, or is marked as chatter.
 	routine = regexp.MustCompile(`(?i)\b(no|0|zero|nothing|none|empty|info|debug|trace|done|ok|success\w*|finished|completed?|up.to.date|all clear|` +
 		`keine?|aucune?|ning[uú]na?|nenhuma?|nessun[oa]?|geen)\b|не найден|没有|ありません`)
-
-	crashes = regexp.MustCompile(`(?m)^panic: |^fatal error: |http: panic serving|^Exception in thread |thread '.*'.* panicked at|^Node\.js v\d|` +
-		`^Unhandled exception\.|^PHP Fatal error: +Uncaught|^\S+\.rb:\d+:in .*\(\w+(::\w+)*\)$|Segmentation fault|\(core dumped\)`)
-	loggedError = regexp.MustCompile(`\b(ERROR|CRITICAL)\b[^\n]*\n$`)
-	topFrame    = regexp.MustCompile(`in (<module>|_run_module_as_main)`)
+	// retrying is a program that says it will try again.
+	retrying = regexp.MustCompile(`(?i)retr(y|ie)|\bagain\b|attempt|\btr(y|ies|ying)\b|reconnect|back(ing)?.?off|erneut|versuch|réessa|nouvel essai|tentativ|reintent|повтор|重试|再試行|재시도`)
 	// signIn is a path that hands out credentials.
 	signIn = regexp.MustCompile(`(?i)token|log-?in|sign-?in|auth|session|refresh`)
 )
 
-const traceback = "Traceback (most recent call last)"
-
 // spacing is what differs between a JSON text and the lines that are made of it.
 var spacing = strings.NewReplacer(`"`, "", " ", "")
 
-// said returns the first of lines with one of words that stands more often in whole than in any healthy text.
-func said(words *regexp.Regexp, lines []string, whole string, healthy []string) string {
-	count := func(text string) map[string]int {
+// said returns the first of lines with one of words that stands more often in them than in the lines of any healthy run.
+func said(words *regexp.Regexp, lines []string, healthy [][]string) string {
+	count := func(lines ...string) map[string]int {
 		counts := map[string]int{}
-		for _, word := range words.FindAllString(allClear.ReplaceAllString(withoutNoise(text), ""), -1) {
+		for _, word := range words.FindAllString(allClear.ReplaceAllString(withoutNoise(strings.Join(lines, "\n")), ""), -1) {
 			counts[strings.ToLower(spacing.Replace(word))]++
 		}
 		return counts
 	}
-	fresh := count(whole)
-	for i := 0; i < len(healthy) && len(fresh) > 0; i++ {
-		usual := count(healthy[i])
-		maps.DeleteFunc(fresh, func(word string, n int) bool { return n <= usual[word] })
+	// Lines that both have count alike on each side, and the patterns are slow, so those are not searched.
+	own := lines
+	if len(healthy) > 0 {
+		own = without(lines, healthy[0])
 	}
-	for i := 0; i < len(lines) && len(fresh) > 0; i++ {
-		for word := range count(lines[i]) {
+	fresh := count(own...)
+	for i := 0; i < len(healthy) && len(fresh) > 0; i++ {
+		now, usual := count(without(lines, healthy[i])...), count(without(healthy[i], lines)...)
+		maps.DeleteFunc(fresh, func(word string, _ int) bool { return now[word] <= usual[word] })
+	}
+	for i := 0; i < len(own) && len(fresh) > 0; i++ {
+		for word := range count(own[i]) {
 			if fresh[word] > 0 {
-				return lines[i]
+				return own[i]
 			}
 		}
 	}
@@ -82,38 +80,9 @@ func said(words *regexp.Regexp, lines []string, whole string, healthy []string) 
 // noise is where a number or a word may stand by chance: addresses, ids, times and amounts.
 var noise = regexp.MustCompile(`\w+://[^\s"']+[^\s"':,]|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\d[\d:.,]*[:.,]\d+|\b\d+ ?(ms|µs|us|ns)\b`)
 
-func withoutNoise(text string) string {
-	const most = 1 << 20
-	return noise.ReplaceAllString(text[:min(len(text), most)], " ")
-}
+// mostRead is how much of a text is searched for words.
+const mostRead = 1 << 20
 
-// crashIn returns the sign that a command met something that it did not handle, or "".
-// news is the lines that a healthy run does not print.
-func crashIn(o *probe.Output, news []string) string {
-	if o.Exit == nil {
-		return ""
-	}
-	if o.Exit.Signal != "" {
-		return o.Exit.String()
-	}
-	// The exit code may be 0 all the same: a thread died, or a script went on.
-	if sign := crashes.FindString(strings.Join(news, "\n")); sign != "" {
-		return sign
-	}
-	// An uncaught traceback starts at the top of the program, is the last thing that Python prints, and no logger introduces it.
-	first, last := strings.Index(o.Stderr, traceback), strings.LastIndex(o.Stderr, traceback)
-	if first < 0 || o.Exit.Code != 1 || loggedError.MatchString(o.Stderr[:first]) {
-		return ""
-	}
-	lines := strings.Split(strings.TrimSpace(o.Stderr[last:]), "\n")[1:]
-	if len(lines) == 0 || !topFrame.MatchString(lines[0]) {
-		return ""
-	}
-	for len(lines) > 0 && strings.HasPrefix(lines[0], " ") {
-		lines = lines[1:]
-	}
-	if len(lines) > 1 && alarm.MatchString(lines[len(lines)-1]) {
-		return "" // the program went on to say something of its own
-	}
-	return traceback
+func withoutNoise(text string) string {
+	return noise.ReplaceAllString(text[:min(len(text), mostRead)], " ")
 }

@@ -31,12 +31,20 @@ var Calls = &proto.Calls{
 	},
 	Failures: []proto.Failure{
 		status(http.StatusUnauthorized, proto.Unauthorized, nil),
+		status(http.StatusForbidden, proto.Forbidden, nil),
 		status(http.StatusNotFound, proto.NotFound, nil),
 		status(http.StatusTooManyRequests, proto.RateLimited, map[string]string{"Retry-After": "1"}),
 		status(http.StatusInternalServerError, proto.ServerError, nil),
 		status(http.StatusServiceUnavailable, proto.Unavailable, nil),
+		{
+			Name: "503-html", Answer: "a proxy's 503 page", Cause: proto.Unavailable, Echo: proxyPage,
+			Effect: &toxics.Status{Code: http.StatusServiceUnavailable, Body: new(toxics.Payload(proxyPage))},
+		},
 	},
 }
+
+// proxyPage is how a load balancer answers for a service that is down: not in the service's own format.
+const proxyPage = "<html><head><title>503 Service Unavailable</title></head><body><h1>503 Service Unavailable</h1></body></html>\n"
 
 // MatchPath selects requests by their method and path.
 func MatchPath(method, target string) *toxics.Match {

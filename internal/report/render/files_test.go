@@ -55,6 +55,19 @@ func TestFormat1OpensWhole(t *testing.T) {
 	assert.Contains(t, Tally(merged), "1 passed, 1 failed, 1 invalid; 1 of 1 variant caught")
 }
 
+func TestASweepOfFormat1OpensWholeAndGainsFindings(t *testing.T) {
+	const fixture = "../testdata/format1-sweep.json"
+	reports, err := report.Read([]string{fixture})
+	require.NoError(t, err)
+	dir := t.TempDir()
+	require.NoError(t, WriteDir(reports[0], dir))
+	assert.Subset(t, leaves(t, filepath.Join(dir, "report.json")), leaves(t, fixture))
+
+	findings := report.Merge(reports).Findings
+	require.Len(t, findings, 1)
+	assert.Equal(t, report.Finding{Grade: report.Silent, Summary: "exit 0 and no warning, but the result lacks: beta.", Gate: report.Fail, Cases: []int{0, 1, 2, 3}}, findings[0])
+}
+
 func TestAFullSummarySaysWhatIsLeftOut(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "summary.md")
 	t.Setenv("GITHUB_ACTIONS", "true")

@@ -48,13 +48,13 @@ func (g GitHub) Finish(r *report.Report) error {
 			continue
 		}
 		place := ""
-		if file, line := c.Place(); file != "" {
-			place = fmt.Sprintf("file=%s,line=%d,", escapeProperty.Replace(inWorkspace(file)), line)
+		if c.ProblemFile != "" {
+			place = fmt.Sprintf("file=%s,line=%d,", escapeProperty.Replace(inWorkspace(c.ProblemFile)), c.ProblemLine)
 		}
-		title := report.Printable(fmt.Sprintf("%s: %s", c.Name(), c.Judgement()))
-		fmt.Fprintf(g.out, "::error %stitle=%s::%s\n", place, escapeProperty.Replace(title), escapeData.Replace(c.Explain()))
+		title := report.Printable(fmt.Sprintf("%s: %s", c.Name, c.Judgement))
+		fmt.Fprintf(g.out, "::error %stitle=%s::%s\n", place, escapeProperty.Replace(title), escapeData.Replace(c.Explanation))
 		// On one line, all of it stays inside the HTML block, where Markdown has no meaning.
-		entry := fmt.Sprintf("<details><summary>%s</summary><pre>%s</pre></details>", html.EscapeString(title), html.EscapeString(c.Explain()))
+		entry := fmt.Sprintf("<details><summary>%s</summary><pre>%s</pre></details>", html.EscapeString(title), html.EscapeString(c.Explanation))
 		entry = strings.ReplaceAll(entry, "\n", "&#10;")
 		if summary.Len()+len(entry) < mostSummary {
 			summary.WriteString(entry + "\n\n")

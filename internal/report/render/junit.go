@@ -50,12 +50,12 @@ func WriteJUnit(r *report.Report, w io.Writer) error {
 	}
 	suites := map[string]*junitSuite{}
 	for _, c := range everyResult(r) {
-		suite := suites[c.Group()]
+		suite := suites[c.Group]
 		if suite == nil {
-			suite = &junitSuite{Name: c.Group()}
-			suites[c.Group()], root.Suites = suite, append(root.Suites, suite)
+			suite = &junitSuite{Name: c.Group}
+			suites[c.Group], root.Suites = suite, append(root.Suites, suite)
 		}
-		entry := junitCase{Name: c.Label(), Class: c.Group(), File: c.File, Line: c.Line, Time: seconds(c.Seconds)}
+		entry := junitCase{Name: c.Label, Class: c.Group, File: c.File, Line: c.Line, Time: seconds(c.Seconds)}
 		for _, counts := range []*junitCounts{&root.junitCounts, &suite.junitCounts} {
 			counts.Tests++
 			counts.Time += entry.Time
@@ -63,10 +63,10 @@ func WriteJUnit(r *report.Report, w io.Writer) error {
 			case report.Pass:
 			case report.Fail:
 				counts.Failures++
-				entry.Failure = &junitProblem{c.Headline(), c.Explain()}
+				entry.Failure = &junitProblem{c.Headline, c.Explanation}
 			default:
 				counts.Errors++
-				entry.Error = &junitProblem{c.Headline(), c.Explain()}
+				entry.Error = &junitProblem{c.Headline, c.Explanation}
 			}
 		}
 		suite.Cases = append(suite.Cases, entry)
@@ -76,20 +76,4 @@ func WriteJUnit(r *report.Report, w io.Writer) error {
 		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
 	}
 	return err
-}
-
-// everyResult is the cases, with one more for each proof and for whatever is wrong with the run itself.
-func everyResult(r *report.Report) []report.Case {
-	all := append([]report.Case(nil), r.Cases...)
-	for _, p := range r.Proofs {
-		c := report.Case{Replay: p.Replay, Case: "fails on " + p.Variant, Verdict: p.Verdict}
-		if p.Verdict != report.Pass {
-			c.Problems = []report.Problem{{Got: p.Detail}}
-		}
-		all = append(all, c)
-	}
-	if why := r.Trouble(); why != "" {
-		all = append(all, report.Case{Replay: "faultproxy", Case: "the run", Verdict: report.Invalid, Problems: []report.Problem{{Got: why}}})
-	}
-	return all
 }

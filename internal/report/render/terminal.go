@@ -100,15 +100,13 @@ func (t *Terminal) Running(name string) (done func()) {
 	}
 }
 
-// Finished prints a line for the case, or a drill's figures.
+// Finished prints a line for a run's case, or a drill's figures. A sweep has too many cases for that.
 func (t *Terminal) Finished(c *report.Case) {
 	switch {
 	case c.Drill != nil:
 		t.printDrill(c)
 	case c.Swept == nil:
 		t.Print(fmt.Sprintf("%s %s (%s)\n", t.label(c.Verdict), report.Printable(c.Name()), report.Seconds(c.Seconds)))
-	default: // the matrix will have it
-		t.Heartbeat(fmt.Sprintf("%-10s %s: %s (%s)", word(c), callTitle(c), c.Label(), report.Seconds(c.Seconds)))
 	}
 }
 
@@ -162,7 +160,11 @@ func (t *Terminal) Summary(r *report.Report) {
 	if why := r.Trouble(); why != "" {
 		fmt.Fprintf(&out, "\n%s\n", report.Printable(why))
 	}
-	t.Print(out.String() + "\n" + t.Paint(r.Verdict, Tally(r)) + "\n")
+	out.WriteString("\n")
+	if r.IsSweep() {
+		out.WriteString(t.Paint(r.Verdict, findingsTally(r)) + "\n")
+	}
+	t.Print(out.String() + t.Paint(r.Verdict, Tally(r)) + "\n")
 }
 
 // Tally sums the report up in one line.

@@ -1,0 +1,84 @@
+package sweep
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/toxics"
+)
+
+func callCheck(c *call, key string, value *conf.Node) *conf.Node {
+	check := entry("link", literalText(c.link))
+	if c.match != nil {
+		check = check.With("match", literalTree(c.match.EncodeNode()))
+	}
+	return entry("calls", check.With(key, value))
+}
+
+func (s *sweeper) expectation(t *trial, f ruling, o *observation) *conf.Node {
+	switch f.grade {
+	case report.Crashed:
+		if o.out.Exit != nil && o.out.Exit.Signal != "" {
+			return entry("exit", conf.Encode([]int{0, 1, 2, 3, 4, 5}))
+		} else if f.crash != "" && strings.Contains(o.out.Text(), f.crash) {
+			return entry("lacks", literalText(f.crash))
+		} else if f.crash != "" {
+			var logs *conf.Node
+			for _, name := range s.Target.Topology.Services.Keys() {
+				logs = logs.With(name, entry("lacks", literalText(f.crash)))
+			}
+			return entry("logs", logs)
+		}
+	case report.Duplicated:
+		return callCheck(f.call, "effects_at_most", conf.Encode(min(max(f.call.mostEffects, 1), journal.Effects(f.call.among(o.wire.Entries)).Most-1)))
+	case report.Storm:
+		return callCheck(t.call, "backs_off", conf.Encode(true))
+	case report.Vague:
+		namesCause := entry("matches", literalText(t.mode.cause.Words.String()))
+		choices := list(namesCause)
+		for _, name := range s.Target.Topology.Services.Keys() {
+			choices.Items = append(choices.Items, entry("logs", entry(name, namesCause)))
+		}
+		return entry("any", choices)
+	case report.Silent, report.Unproven, report.Warned:
+		fails := entry("exit", conf.String("nonzero"))
+		if usual := s.healthy.runs[0].out; usual.Exit != nil && usual.Exit.Code != 0 {
+			fails = entry("exit", conf.Encode(slices.DeleteFunc([]int{1, 2, 3, 4, 5, 126, 127, 128, 255}, func(code int) bool { return code == usual.Exit.Code })))
+		}
+		if s.Target.Probe.Get("http") != nil {
+			fails = entry("status", conf.Encode([]string{"4xx", "5xx"}))
+		}
+		return entry("any", list(append([]*conf.Node{fails}, s.honestSuccess(t, f, o)...)...))
+	}
+	return s.endsInTime()
+}
+
+// endsInTime also does for a service that dies and a probe that stays broken, which fail a case by themselves.
+func (s *sweeper) endsInTime() *conf.Node {
+	return entry("within", conf.Encode(s.Deadline.Round(time.Millisecond)))
+}
+
+// honestSuccess lists the ways in which a probe that succeeds may pass.
+func (s *sweeper) honestSuccess(t *trial, f ruling, o *observation) (choices []*conf.Node) {
+	words := slices.DeleteFunc(append(slices.Clone(alarmWords), strings.TrimPrefix(t.mode.cause.Words.String(), "(?i)")), func(word string) bool {
+		now := regexp.MustCompile("(?i)" + word)
+		return now.MatchString(o.out.Text()) || slices.ContainsFunc(t.base.texts, now.MatchString)
+	})
+	// A bare status code might turn up by chance, in a time or an id.
+	pattern := regexp.MustCompile(`\\b(\d{3})\\b`).ReplaceAllString(strings.Join(words, "|"), `[^\w.:-]$1\b`)
+	if f.grade != report.Warned {
+		choices = append(choices, entry("matches", literalText("(?i)"+pattern)))
+	}
+	_, refusing := t.mode.effect.(*toxics.Down)
+	if f.call != nil && !refusing {
+		choices = append(choices, callCheck(f.call, "effects_at_least", conf.Encode(f.call.fewestEffects)))
+	} else if texts := t.base.constants(f.reading.missing, o.out.Text()); f.call == nil && texts != nil {
+		choices = append(choices, entry("contains", conf.Encode(texts)))
+	}
+	return choices
+}
