@@ -41,6 +41,7 @@ func runCost(b *bench, p *proxy) ([]figure, error) {
 
 // sweepCost sweeps a service that makes one call for each 24 cases.
 func sweepCost(b *bench, p *proxy) ([]figure, error) {
+	const casesForACall = 15
 	var inService atomic.Int64
 	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	get := func(url string) error {
@@ -60,7 +61,7 @@ func sweepCost(b *bench, p *proxy) ([]figure, error) {
 	}
 	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer func(start time.Time) { inService.Add(int64(time.Since(start))) }(time.Now())
-		for i := range p.size / 24 {
+		for i := range p.size / casesForACall {
 			if err := get(fmt.Sprintf("%s/%c%c", r.Header.Get("Api"), 'a'+i/7, 'a'+i%7)); err != nil {
 				http.Error(w, err.Error(), http.StatusBadGateway)
 				return

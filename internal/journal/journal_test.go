@@ -117,3 +117,11 @@ func TestAGRPCCallWithNoStatusIsNoKnownEffect(t *testing.T) {
 	e := journal.Entry{Method: http.MethodPost, Forwarded: 1, Upstream: http.StatusOK, ReplyType: "application/grpc", BytesDown: 9, End: journal.UpstreamReset}
 	assert.Equal(t, []journal.Effect{journal.Unknown}, e.Effects())
 }
+
+func TestAnotherQuestionIsNoRetry(t *testing.T) {
+	requests := func(method string) int {
+		return len(ByTarget([]Entry{{Method: method, Target: "/a", BodySum: 1}, {Method: method, Target: "/a", BodySum: 2}}))
+	}
+	assert.Equal(t, 2, requests("PROPFIND"))
+	assert.Equal(t, 1, requests(http.MethodPost))
+}

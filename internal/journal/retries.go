@@ -17,6 +17,10 @@ func (e Entry) Request() string {
 	if strings.HasPrefix(e.Target, "/") && strings.Contains(e.Target, "?") {
 		e.Target = strings.Replace(perAttempt.ReplaceAllString(e.Target, ""), "?", "&", 1)
 	}
+	// Where a body only asks a question, another body is another request. That of a write may change with each attempt.
+	if slices.Contains([]string{"GET", "PROPFIND", "REPORT", "QUERY", "SEARCH"}, e.Method) && e.BodySum != 0 {
+		e.TargetSum += fmt.Sprint(" ", e.BodySum)
+	}
 	return e.Link + " " + e.Call() + e.TargetSum
 }
 

@@ -21,7 +21,7 @@ const (
 
 // The causes that more than one protocol has.
 var (
-	Unauthorized   = NewCause("401", `\b401\b|unauthori[sz]ed|not authori[sz]ed|authenticat|credential|(token|key) (was |is )?(rejected|refused|invalid|expired)|access denied|could not read username`)
+	Unauthorized   = NewCause("401", `\b401\b|unauthori[sz]ed|not authori[sz]ed|authori[sz]ation|authenticat|credential|(token|key) (was |is )?(rejected|refused|invalid|expired)|access denied|could not read username`)
 	Forbidden      = NewCause("403", `\b403\b|forbidden|denied|permission|not (allowed|permitted|authori[sz]ed)`)
 	NotFound       = NewCause("404", `\b404\b|not.?found|not.registered|no such|(does not|doesn't) exist`)
 	RateLimited    = NewCause("429", `\b429\b|too many requests|rate.?limit|throttl|quota`)
@@ -30,8 +30,8 @@ var (
 	TimedOut       = NewCause("a timeout", `time[ds]?.?out|deadline|too (slow|long)|no (answer|response|reply) (in|within|after)|(did not|didn't) (answer|respond|reply|finish|complete) (in|within)|stalled|time limit`)
 	WasReset       = NewCause("a lost connection", `reset|`+lostConnection)
 	Refused        = NewCause("a refused connection", `refused|unreachable|not reachable|(could ?n[o']t|can ?n?[o']t|failed to|unable to) (connect|reach)|connection\W?(error|fail)`)
-	CutShort       = NewCause("a cut reply", `incomplete|truncat|\bcut\b|short (read|body|reply|response)|partial|unexpected end|premature|bytes (remaining|missing)|ended early|content.length|`+lostConnection)
-	WebPage        = NewCause("a web page in place of data", `json|html|xml|yaml|web page|content.type|syntax error|well.formed|invalid character|expecting value|unexpected token`+badAnswer)
+	CutShort       = NewCause("a cut reply", `incomplete|not complete|truncat|\bcut\b|short (read|body|reply|response)|partial|unexpected end|premature|bytes (remaining|missing)|ended early|content.length|`+lostConnection)
+	WebPage        = NewCause("a reply that cannot be decoded", `json|html|xml|yaml|web page|content.type|syntax error|well.formed|invalid character|expecting value|unexpected token`+badAnswer)
 	WrongShape     = NewCause("data of the wrong shape", `shape|schema|structure|\bfield|keyerror|typeerror|\bkey\b|expected|missing|not an? (list|array|object)|has no\b|lacks`+badAnswer)
 	BadCertificate = NewCause("an expired certificate", `certificate|x509|\b(ssl|tls)`)
 	OutOfMemory    = NewCause("a lack of memory", `53200|\boom\b|memory`)

@@ -79,7 +79,7 @@ func topicsOf(cases []Case, graded []int) map[int][]string {
 		case !s.Grade.IsPerCall():
 			topics[i] = []string{s.Link}
 			continue
-		case s.Grade == Duplicated:
+		case s.Grade == Duplicated, s.About != "":
 			topics[i] = []string{cmp.Or(s.About, c.Group())}
 			continue
 		case s.Call == WholeLink && byLook && looksOfCalls[s.Look]:

@@ -19,7 +19,7 @@ type Swept struct {
 	Evidence  string // what the user was told, and what was true
 	Cure      string
 	Changed   []string // lines of the output that went, after "- ", and that came, after "+ "
-	About     string   // the link and call that the evidence is about, where that is not the one that was failed
+	About     string   // what there is to fix, where that is not the call that was failed
 	Confirmed bool     // a second run showed the same, or the wire left no doubt
 	Accepted  bool
 	Look      string // the same for cases that the user cannot tell apart

@@ -175,6 +175,8 @@ func (j *judge) record(r ruling, result *report.Case) {
 	}
 	if r.call != nil && r.grade == report.Duplicated {
 		swept.About = r.call.key()
+	} else if t.base.pages != nil {
+		swept.About = t.call.link // one gauge tells of all its calls
 	}
 	if n := futileRetries(t, j.wire.Entries); n > 1 {
 		result.Note(fmt.Sprintf("%s was tried %d more times after a 404, which a retry seldom mends.", t.call.key(), n))

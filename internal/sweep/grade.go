@@ -144,6 +144,8 @@ func (g *grader) silent() *ruling {
 	switch {
 	case g.lost != nil:
 		cure = "Fail, or warn that the write was not made. If it may be lost, say so with --optional."
+	case g.base.pages != nil:
+		cure = "Set up to 0, or an error gauge to 1, when series are left out. If they may be, say so with --optional."
 	case g.mode.cause == proto.WebPage || g.mode.cause == proto.WrongShape:
 		cure = "Check a reply's type and shape, and fail if they are not what was asked for."
 	case g.mode.upstreamActs && g.mode.cause != proto.WasReset:
@@ -170,6 +172,12 @@ func (g *grader) admitted() *ruling {
 	cause := g.cause
 	if cause == "" && (harmed || g.warning != "") {
 		cause = said(g.mode.cause.Words, g.ownLogs(), g.base.logs.runs)
+	}
+	// Where a fallback fails too, the first failure is as good a cause to give.
+	for _, held := range g.base.under {
+		if cause == "" && g.failed {
+			cause = said(held.mode.cause.Words, g.lines, held.base.told)
+		}
 	}
 	// One that is both warned and vague gets the grade that fails the run, if only one does.
 	switch incomplete := g.lost != nil || len(g.missing) > 0; {

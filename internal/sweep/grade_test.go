@@ -319,3 +319,18 @@ func BenchmarkGrade(b *testing.B) {
 		})
 	}
 }
+
+func TestAFailedFallbackMayGiveTheFirstFailureAsItsCause(t *testing.T) {
+	s := &sweeper{protocols: map[string]*proto.Protocol{"api": http1.Protocol}}
+	trialOf := func(under []*trial, fault string, calls ...string) *trial {
+		runs := []*observation{{out: printed(0, "beta"), wire: wire(0, calls...)}}
+		learnt, _ := s.callsIn(runs)
+		trials := trialsOf(learnt[len(calls)-1:len(calls)], newBaseline(runs, learnt, under), time.Minute)
+		return trials[slices.IndexFunc(trials, func(t *trial) bool { return t.name() == fault })]
+	}
+	fallback := trialOf([]*trial{trialOf(nil, "404", "GET /a 200")}, "503", "GET /a 404", "GET /b 200")
+	for said, want := range map[string]report.Grade{"error: /a was not found": report.Named, "error": report.Vague} {
+		o := &observation{out: printed(1, "\f"+said), wire: wire(0, "GET /a 404", "GET /b 503")}
+		assert.Equal(t, want, grade(fallback, o, nil, nil).grade, said)
+	}
+}
