@@ -120,7 +120,7 @@ func TestAGRPCCallWithNoStatusIsNoKnownEffect(t *testing.T) {
 
 func TestAnotherQuestionIsNoRetry(t *testing.T) {
 	requests := func(method string) int {
-		return len(ByTarget([]Entry{{Method: method, Target: "/a", BodySum: 1}, {Method: method, Target: "/a", BodySum: 2}}))
+		return len(journal.ByTarget([]journal.Entry{{Method: method, Target: "/a", BodySum: 1}, {Method: method, Target: "/a", BodySum: 2}}))
 	}
 	assert.Equal(t, 2, requests("PROPFIND"))
 	assert.Equal(t, 1, requests(http.MethodPost))

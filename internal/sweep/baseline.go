@@ -103,7 +103,11 @@ func (b *baseline) lacking(out *probe.Output, of *observation) string {
 		}
 		return ""
 	}
-	d := b.stdout.compare(b.linesOf(out.Body, of))
+	usual := b.stdout
+	if last := b.runs[len(b.runs)-1]; last.after != nil && last.after.Outcome() == last.out.Outcome() {
+		usual = usual.with(b.linesOf(last.after.Body, last))
+	}
+	d := usual.compare(b.linesOf(out.Body, of))
 	if lost := slices.DeleteFunc(d.missing, renumbered(d.extra, func(_, now float64) bool { return now != 0 })); len(lost) > 0 {
 		return lost[0].line
 	}

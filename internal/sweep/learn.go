@@ -50,7 +50,11 @@ func (s *sweeper) sample(ctx context.Context, seat *seat, under []*trial) (runs 
 			}
 			return nil
 		}
-		_, err := seat.conduct(ctx, o.asExperiment(faultsOf(under), hooks{before: before}), &record)
+		h := hooks{before: before}
+		if healthy && i == healthyRuns && s.pool.fresh {
+			h.after = o.visitAgain
+		}
+		_, err := seat.conduct(ctx, o.asExperiment(faultsOf(under), h), &record)
 		if err != nil {
 			return nil, err
 		}
@@ -70,6 +74,15 @@ func (s *sweeper) sample(ctx context.Context, seat *seat, under []*trial) (runs 
 		runs = append(runs, &o.observation)
 	}
 	return runs[1:], nil
+}
+
+// visitAgain learns what the probe prints at addresses that it has seen before, as it will have when its recovery is checked.
+func (o *observer) visitAgain(ctx context.Context, _ *experiment.Run) (fit bool, err error) {
+	if err := o.prepareProbe(ctx); err != nil {
+		return false, err
+	}
+	_, o.after, err = o.probe(ctx, o.deadline)
+	return true, err
 }
 
 func (s *sweeper) checkHealthy(site *script.Site, run *observation, record *report.Case) error {
