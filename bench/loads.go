@@ -59,6 +59,18 @@ var (
 	wrkErrors = regexp.MustCompile(`Socket errors.*|Non-2xx.*`)
 )
 
+func wrkResult(out string, err error) (requests, rate float64, _ error) {
+	totals := wrkTotals.FindStringSubmatch(out)
+	if err != nil || totals == nil {
+		return 0, 0, errors.Join(err, errors.New(out))
+	} else if bad := wrkErrors.FindString(out); bad != "" {
+		return 0, 0, errors.New(bad) // a figure with failures in it is not one
+	}
+	requests, _ = strconv.ParseFloat(totals[1], 64)
+	rate, _ = strconv.ParseFloat(totals[2], 64)
+	return requests, rate, nil
+}
+
 func load(prepare func(*proxy, *running) error, args ...string) func(*bench, *proxy) ([]figure, error) {
 	return func(b *bench, p *proxy) ([]figure, error) {
 		return b.with(p, b.web, func(r *running) ([]figure, error) {
@@ -68,16 +80,8 @@ func load(prepare func(*proxy, *running) error, args ...string) func(*bench, *pr
 				}
 			}
 			before := r.cpu()
-			out, err := b.output("wrk", append([]string{"-t1", "-d", b.seconds(), "http://" + r.addr + "/registry/a1b2/peers"}, args...)...)
-			totals := wrkTotals.FindStringSubmatch(out)
-			if err != nil || totals == nil {
-				return nil, errors.Join(err, errors.New(out))
-			} else if bad := wrkErrors.FindString(out); bad != "" {
-				return nil, errors.New(bad) // a figure with failures in it is not one
-			}
-			requests, _ := strconv.ParseFloat(totals[1], 64)
-			rate, _ := strconv.ParseFloat(totals[2], 64)
-			return []figure{{"a second", rate}, {"µs CPU each", float64((r.cpu() - before).Microseconds()) / requests}}, nil
+			requests, rate, err := wrkResult(b.output("wrk", append([]string{"-t1", "-d", b.seconds(), "http://" + r.addr + "/registry/a1b2/peers"}, args...)...))
+			return []figure{{"a second", rate}, {"µs CPU each", float64((r.cpu() - before).Microseconds()) / requests}}, err
 		})
 	}
 }

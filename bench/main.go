@@ -2,7 +2,7 @@
 
 // Command bench measures faultproxy beside its peers on loopback, in interleaved
 // rounds. It needs wrk, iperf3, haproxy and nginx, and for -set protocols
-// PostgreSQL and Redis. From the repository's root:
+// PostgreSQL and Redis, and for -set capture mitmproxy. From the repository's root:
 //
 //	go run ./bench
 package main
@@ -52,9 +52,15 @@ func main() {
 	if len(os.Args) == 4 && os.Args[1] == reverseProxyCommand {
 		log.Fatal(serveReverseProxy(os.Args[2], os.Args[3]))
 	}
+	if len(os.Args) == 3 && os.Args[1] == connectCommand {
+		if err := connectOften(os.Args[2]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	rounds := flag.Int("rounds", 5, "how many times to measure each")
 	length := flag.Duration("time", 3*time.Second, "how long each load lasts")
-	set := flag.String("set", "peers", "what to measure: peers, protocols, growth or soak")
+	set := flag.String("set", "peers", "what to measure: peers, protocols, capture, growth or soak")
 	only := flag.String("only", "", "only the work whose name matches this `pattern`")
 	binary := flag.String("faultproxy", "", "measure this `binary`, in place of building one")
 	against := flag.String("against", "", "set these other `builds`, divided by commas, beside it in place of the peers")
@@ -72,7 +78,7 @@ func main() {
 func (b *bench) seconds() string { return fmt.Sprint(max(int(b.length.Seconds()), 1)) }
 
 func (b *bench) run(set, only string, rounds int) error {
-	works := map[string][]work{"peers": peers(), "protocols": protocols(), "growth": growth(), "soak": {{"Soak", []*proxy{httpLink}, soak}}}[set]
+	works := map[string][]work{"peers": peers(), "protocols": protocols(), "capture": capture(), "growth": growth(), "soak": {{"Soak", []*proxy{httpLink}, soak}}}[set]
 	if works == nil {
 		return fmt.Errorf("no set is named %q", set)
 	} else if set == "soak" {

@@ -51,6 +51,7 @@ func TestFiles(t *testing.T) {
 // TestGo runs the Go examples in a module of their own, as a user's would be.
 func TestGo(t *testing.T) {
 	t.Parallel()
+	testservers.Need(t, "curl")
 	eachPage(t, func(t *testing.T, dir string, examples []string) {
 		source := read(t, filepath.Join(dir, "user_test.go"))
 		for i, example := range examples {

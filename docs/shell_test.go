@@ -31,8 +31,7 @@ var shortcuts = [][2]string{
 	{`^go (test|run) `, "go -C " + root + " $1 "},
 	{`run \./bench.*`, "$0 -h"},
 	{`^faultproxy run .*(--suite|--prove).*`, "$0 --list"},
-	{`^faultproxy sweep --link PLATFORM_URL`, "faultproxy sweep --only 404 --link PLATFORM_URL"},
-	{`^faultproxy sweep (--link URL|replays)`, "faultproxy sweep --only 404 $1"},
+	{`^faultproxy sweep (-- curl|--link URL|replays)`, "faultproxy sweep --only 404 $1"},
 	{`--deadline 5s`, "--deadline 10s"}, // room for a slow start on a busy machine
 	{`^faultproxy tail`, "$0 --no-follow"},
 	{`^curl `, "curl --fail-with-body --silent --show-error "},

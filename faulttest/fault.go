@@ -63,6 +63,9 @@ func with(old map[string]string, name, value string) map[string]string {
 	return changed
 }
 
+// From limits a fault to one client: its address or CIDR, or a captured service or program.
+func (f Fault) From(client string) Fault { f.spec.From = client; return f }
+
 // First fires on the first n matches only.
 func (f Fault) First(n int) Fault { f.spec.First = &n; return f }
 

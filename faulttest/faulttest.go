@@ -1,6 +1,6 @@
 // Package faulttest runs faultproxy from Go tests: whole replays with [Run], a
-// topology of real processes with [Start], or one link in this process with
-// [NewLink]. Whatever it starts or injects ends when the test does.
+// topology of real processes with [Start], one link in this process with
+// [NewLink], or any program as it is with [Command]. Whatever it starts or injects ends when the test does.
 //
 // It registers no flags and writes no environment variable. It reads
 // FAULTPROXY_SEED, to repeat the random choices of an earlier run, and

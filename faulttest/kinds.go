@@ -117,6 +117,19 @@ const (
 // TLS closes a link's open connections, and spoils the handshakes of new ones.
 func TLS(problem TLSProblem) Fault { return fault(&toxics.TLS{Problem: toxics.TLSProblem(problem)}) }
 
+// DNSProblem is how a lookup fails.
+type DNSProblem string
+
+// The problems.
+const (
+	NoSuchName    = DNSProblem(toxics.NoSuchName)
+	ServerFailure = DNSProblem(toxics.ServerFailure)
+	NoAnswer      = DNSProblem(toxics.NoAnswer)
+)
+
+// DNS closes a captured command's connections to a host, and fails its lookups of it.
+func DNS(problem DNSProblem) Fault { return fault(&toxics.DNS{Problem: toxics.DNSProblem(problem)}) }
+
 // GRPCStatus ends a gRPC call with a status such as codes.Unavailable.
 func GRPCStatus[Code ~int | ~uint32](code Code) Fault {
 	return fault(&toxics.GRPCStatus{}).set("GRPCStatus", "code", strconv.Itoa(int(code)))

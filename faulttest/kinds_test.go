@@ -15,12 +15,13 @@ func TestEveryKindHasAConstructor(t *testing.T) {
 	const d = time.Second
 	web, built := NewLink(t, "https://127.0.0.1:1"), map[string]bool{} // never dialled
 	links := map[toxics.Level]*Link{toxics.Statement: NewLink(t, "postgres://127.0.0.1:1"), toxics.Command: NewLink(t, "redis://127.0.0.1:1")}
+	links[toxics.Lookup] = &Link{view: Command(t, "true").view, name: "api.example.com"}
 	for _, f := range []Fault{
 		Latency(d).Jitter(d).Upstream(), Bandwidth(1000), Slicer(10, 2, d), LimitData(10), SlowClose(d), Timeout(d), ResetPeer(d), Down(),
 		Delay(d), DelayBetween(d, 2*d), Hang(d), Reset(), DropReply(),
 		Status(429).WithHeader("Retry-After", "1"), Body("a"), Truncate(1), TruncatePercent(50), StallAfter(1), StallPercent(50), Drip(10),
 		Blackhole(), Duplicate(), RateLimit(5, d), Edit().SetJSON("$.a", "1").RemoveJSON("$.b").WithHeader("A", "b").WithoutHeader("C"),
-		Unreachable(), Corrupt(1, 10), TLS(Expired), GRPCStatus(14).AfterMessages(2).WithMessage("a"),
+		DNS(NoSuchName), Unreachable(), Corrupt(1, 10), TLS(Expired), GRPCStatus(14).AfterMessages(2).WithMessage("a"),
 		PGError("40001").Fatal().On("sql: ^COMMIT"), RedisError("OOM").On("{command: get, key: 'a*'}"),
 	} {
 		require.NoError(t, f.err)

@@ -25,6 +25,7 @@ type Link struct {
 	view      view
 	name      string
 	url, addr string
+	protocol  toxics.Protocol
 }
 
 // NewLink opens a link in this process until t ends. An upstream such as
@@ -40,7 +41,7 @@ func NewLink(t testing.TB, upstream string, opts ...Option) *Link {
 	t.Cleanup(hub.Close)
 	status, err := hub.Open("link", config)
 	must(t, err)
-	return &Link{newView(t, hub.Control()), status.Name, config.URL(status.Listen), status.Listen}
+	return &Link{newView(t, hub.Control()), status.Name, config.URL(status.Listen), status.Listen, config.Protocol().Protocol}
 }
 
 // URL is the upstream's URL with the link's address in it.
@@ -98,7 +99,12 @@ type Call struct {
 // oldest first. An empty match selects all. It fails the test rather than
 // return a list that may be incomplete.
 func (l *Link) Calls(match string) []Call {
-	t := l.view.t
+	l.view.t.Helper()
+	return l.view.calls(l.name, match, l.protocol)
+}
+
+func (v view) calls(link, match string, protocol toxics.Protocol) []Call {
+	t := v.t
 	t.Helper()
 	var m *toxics.Match
 	if match != "" {
@@ -107,18 +113,17 @@ func (l *Link) Calls(match string) []Call {
 		must(t, err)
 		must(t, evidence.CheckJournalMatch(m))
 	}
-	wire, err := l.view.window.Wire(context.Background())
+	wire, err := v.window.Wire(context.Background())
 	must(t, err)
-	if why := wire.Blind(l.name); why != "" {
-		t.Fatal(why)
+	if why := wire.Blind(link); why != "" {
+		t.Fatal(why + map[bool]string{true: "; for TLS, call Watch before the command starts"}[protocol.Captured])
 	}
-	protocol := l.view.window.Link(l.name).Protocol().Protocol
 	if !protocol.Takes(toxics.Request) {
 		t.Fatal("a plain TCP link sees no requests; give its upstream as a URL")
 	}
-	must(t, m.Fits(l.name, protocol))
+	must(t, m.Fits(link, protocol))
 	calls := []Call{}
-	for _, e := range evidence.Calls(wire.Entries, l.name, m) {
+	for _, e := range evidence.Calls(wire.Entries, link, m) {
 		e = e.Shown()
 		calls = append(calls, Call{e.Method, e.Target, e.Header, e.Start, e.Duration(), e.Forwarded, e.Status, e.Code, e.Faults, string(e.End)})
 	}

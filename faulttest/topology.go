@@ -68,9 +68,13 @@ func (top *Topology) Link(name string) *Link {
 
 func (top *Topology) link(v view, name string) *Link {
 	v.t.Helper()
-	_, err := top.copy.Protocol(name)
+	protocol, err := top.copy.Protocol(name)
 	must(v.t, err)
-	return &Link{v, name, top.URL(name), top.Value(name + ".addr")}
+	if protocol.Captured {
+		top.copy.Hub.OpenTLS(name)
+		return &Link{view: v, name: name, protocol: protocol.Protocol}
+	}
+	return &Link{v, name, top.URL(name), top.Value(name + ".addr"), protocol.Protocol}
 }
 
 // Logs returns what a service has printed since the setup ended.

@@ -25,7 +25,10 @@ import (
 func main() { os.Exit(run()) }
 
 func run() int {
-	ctx := untilSignalled()
+	ctx := context.Background()
+	if len(os.Args) < 2 || os.Args[1] != "exec" { // there, signals are the command's
+		ctx = untilSignalled()
+	}
 	secret.Learn("FAULTPROXY_TOKEN", os.Getenv("FAULTPROXY_TOKEN"))
 	secret.LearnArguments(os.Args)
 	args := os.Args
@@ -35,6 +38,9 @@ func run() int {
 	err := rootCommand().Run(ctx, args)
 	if verdict, ok := errors.AsType[verdictError](err); ok {
 		return report.Verdict(verdict).ExitCode()
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, report.Printable(err.Error()))
@@ -73,7 +79,7 @@ func rootCommand() *cli.Command {
 		EnableShellCompletion:           true,
 		ConfigureShellCompletionCommand: func(cmd *cli.Command) { cmd.Hidden = false },
 		Commands: []*cli.Command{
-			runCommand(), sweepCommand(), drillCommand(), serveCommand(), injectCommand(), clearCommand(), statusCommand(), tailCommand(),
+			runCommand(), sweepCommand(), execCommand(), drillCommand(), serveCommand(), injectCommand(), clearCommand(), statusCommand(), tailCommand(),
 			checkCommand(), initCommand(), reportCommand(), schemaCommand(),
 		},
 		ExitErrHandler: func(context.Context, *cli.Command, error) {},

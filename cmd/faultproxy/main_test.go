@@ -10,8 +10,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"faultproxy": main, "peers-client": peersClient, "peers-server": peersServer, "quirky-server": quirkyServer})
+	testscript.Main(m, programs)
 }
+
+// programs is those that the scripts can run, beyond the system's.
+var programs = map[string]func(){"faultproxy": main, "peers-client": peersClient, "peers-server": peersServer, "quirky-server": quirkyServer}
 
 // exits runs a command and checks its exact exit code: exits 2 faultproxy run x.yaml.
 func exits(ts *testscript.TestScript, _ bool, args []string) {

@@ -23,6 +23,7 @@ func serveCommand() *cli.Command {
 			&cli.StringFlag{Name: "config", Usage: "a faultproxy.yaml to boot, or Toxiproxy's JSON `FILE`", TakesFile: true},
 			&cli.StringFlag{Name: "variant", Usage: "boot the variant with this `NAME`", Sources: cli.EnvVars("FAULTPROXY_VARIANT")},
 			&cli.BoolFlag{Name: "links-only", Usage: "inside a compose stack: open its topology's links, and start nothing"},
+			&cli.StringFlag{Name: "forward", Usage: "also be a forward proxy at this `ADDRESS`, with a link for each host that is called through it"},
 			seedFlag(),
 			&cli.BoolFlag{Name: "no-auth", Usage: "listen beyond loopback with no token"},
 			&cli.StringSliceFlag{Name: "allow-host", Usage: "with no token, also answer to this DNS `NAME`"},
@@ -48,7 +49,7 @@ func serveCommand() *cli.Command {
 					ProxyMetrics: cmd.Bool("proxy-metrics"), RuntimeMetrics: cmd.Bool("runtime-metrics"),
 				},
 				Port: cmd.String("port"), Config: cmd.String("config"), Variant: cmd.String("variant"),
-				Seed: seedOf(cmd), NoAuth: cmd.Bool("no-auth"), LinksOnly: cmd.Bool("links-only"), Out: os.Stdout,
+				Seed: seedOf(cmd), NoAuth: cmd.Bool("no-auth"), LinksOnly: cmd.Bool("links-only"), Forward: cmd.String("forward"), Out: os.Stdout,
 			})
 		},
 	}

@@ -7,10 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/faultproxy/faultproxy/internal/hosts"
 	"github.com/faultproxy/faultproxy/internal/lint"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/report/render"
@@ -25,9 +29,10 @@ func sweepCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "sweep",
 		Usage:     "find the calls that a program makes, fail each in every way, and grade what it then says",
-		UsageText: "faultproxy sweep --link NAME=UPSTREAM [options] -- COMMAND...\nfaultproxy sweep REPLAY [options]",
+		UsageText: "faultproxy sweep [options] -- COMMAND...\nfaultproxy sweep REPLAY [options]",
 		Flags: append([]cli.Flag{
-			&cli.StringSliceFlag{Name: "link", Usage: "set the command's variable to a link: `NAME=UPSTREAM`"},
+			&cli.StringSliceFlag{Name: "link", Usage: "capture nothing, and set the command's variable to a link: `NAME=UPSTREAM`"},
+			&cli.StringSliceFlag{Name: "live", Usage: "this `HOST` beyond loopback may be called many times, writes included"},
 			&cli.StringFlag{Name: "deadline", Value: "60s", Usage: "wait this `TIME` for a probe's answer"},
 			&cli.BoolFlag{Name: "strict", Usage: "slow, vague and unproven fail the run too"},
 			&cli.StringSliceFlag{Name: "fail-on", Usage: "this `VERDICT` fails the run too"},
@@ -62,25 +67,40 @@ func sweepTarget(ctx context.Context, cmd *cli.Command) (target *sweep.Target, e
 	loader.RewriteURLs = true
 
 	switch {
-	case cmd.IsSet("link") && (cmd.IsSet("variant") || cmd.IsSet("topology")):
-		return nil, errors.New("--variant and --topology go with a replay, not with --link")
-	case cmd.IsSet("link"):
+	case sweepsCommand(cmd) && (cmd.IsSet("variant") || cmd.IsSet("topology")):
+		return nil, errors.New("--variant and --topology go with a replay, not with a command")
+	case sweepsCommand(cmd):
 		target, err = sweep.FromCommand(loader, cmd.StringSlice("link"), cmd.Args().Slice(), int(cmd.Uint8("healthy-exit")))
 	case cmd.NArg() != 1:
-		return nil, errors.New("give one replay file, or a link and a command: faultproxy sweep --link NAME=UPSTREAM -- COMMAND")
+		return nil, errors.New("give one replay file, or a command: faultproxy sweep -- COMMAND")
 	case cmd.IsSet("healthy-exit"):
 		return nil, errors.New("--healthy-exit goes with a command; a replay says it with healthy: {exit: N}")
 	default:
 		target, err = sweep.FromReplay(loader, cmd.Args().First(), cmd.String("variant"))
 	}
+	if err == nil && cmd.IsSet("live") && !target.Topology.Captures() {
+		err = errors.New("--live goes with capture; the upstream of a link is always called for real")
+	}
 	return target, lint.Conceal(err, loader.Env)
 }
+
+// sweepsCommand tells a command from a replay, which may follow -- too.
+func sweepsCommand(cmd *cli.Command) bool {
+	if cmd.IsSet("link") || !slices.Contains(os.Args, "--") {
+		return cmd.IsSet("link")
+	}
+	_, notProgram := exec.LookPath(cmd.Args().First())
+	_, notFile := os.Stat(cmd.Args().First())
+	return cmd.NArg() != 1 || !replayName.MatchString(cmd.Args().First()) && (notProgram == nil || notFile != nil || filepath.Ext(cmd.Args().First()) != "")
+}
+
+var replayName = regexp.MustCompile(`(?i)\.(ya?ml|json)$`)
 
 func sweepOptions(ctx context.Context, cmd *cli.Command, progress report.Progress) (sweep.Options, error) {
 	o := sweep.Options{
 		Lab: script.NewLab(new(service.Supervisor), seedOf(cmd)), Progress: progress,
 		Jobs: int(cmd.Uint8("jobs")), Failing: report.FailingGrades(cmd.Bool("strict")), EmitDir: cmd.String("emit"), Before: cmd.String("before"),
-		Only: cmd.StringSlice("only"), Skip: cmd.StringSlice("skip"), Optional: cmd.StringSlice("optional"),
+		Only: cmd.StringSlice("only"), Skip: cmd.StringSlice("skip"), Optional: cmd.StringSlice("optional"), Live: cmd.StringSlice("live"), Version: version(),
 	}
 	errs := make([]error, 4)
 	o.Target, errs[0] = sweepTarget(ctx, cmd)
@@ -98,6 +118,11 @@ func sweepOptions(ctx context.Context, cmd *cli.Command, progress report.Progres
 		match, err := toxics.ParseMatch(text)
 		o.Reads, errs = append(o.Reads, match), append(errs, err)
 	}
+	for _, pattern := range o.Live {
+		if err := hosts.Check(pattern); err != nil {
+			errs = append(errs, fmt.Errorf("--live: %w", err))
+		}
+	}
 	for _, name := range cmd.StringSlice("fail-on") {
 		grade, err := report.ParseGrade(name)
 		if err != nil {
@@ -109,7 +134,7 @@ func sweepOptions(ctx context.Context, cmd *cli.Command, progress report.Progres
 	if cmd.Bool("strict") {
 		same = append(same, "--strict")
 	}
-	for _, name := range []string{"link", "read-only", "optional", "fail-on"} {
+	for _, name := range []string{"link", "live", "read-only", "optional", "fail-on"} {
 		for _, value := range cmd.StringSlice(name) {
 			same = append(same, "--"+name, secret.HideForms(value))
 		}

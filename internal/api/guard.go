@@ -29,6 +29,11 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+// AdmitsToProxy holds a Proxy-Authorization to the same token.
+func (s *Server) AdmitsToProxy(authorization string) bool {
+	return s.Token == "" || s.hasToken(&http.Request{Header: http.Header{"Authorization": {authorization}}})
+}
+
 // hasToken also takes the token as a Basic password, which a Toxiproxy client can carry in its URL.
 func (s *Server) hasToken(r *http.Request) bool {
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")

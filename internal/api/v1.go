@@ -121,7 +121,7 @@ func (s *Server) createLink(r *http.Request) (linkView, error) {
 		return linkView{}, err
 	}
 	if spec.NamesFiles() {
-		return linkView{}, invalid(errors.New("the API reads no file; put a link that needs ca, cert or key in the server's topology"))
+		return linkView{}, invalid(errors.New("the API reads no file; put a link that needs ca, cert, key or a HAR file in the server's topology"))
 	}
 	if spec.Listen == "" {
 		spec.Listen = s.proxies.anyPort()

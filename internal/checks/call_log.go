@@ -62,7 +62,7 @@ func (l *callLog) add(e journal.Entry) {
 	i := len(l.entries)
 	l.entries = append(l.entries, e)
 	for _, feature := range slices.Compact(slices.Sorted(slices.Values(featuresOf(&e)))) {
-		l.withFeature[e.Link+feature] = append(l.withFeature[e.Link+feature], i)
+		l.withFeature[feature] = append(l.withFeature[feature], i)
 	}
 	if e.IsRequest() {
 		l.carried[connection{e.Link, e.Conn}] = true
@@ -102,9 +102,9 @@ func featuresOf(e *journal.Entry) []string {
 const longestFeature = 200
 
 // rarestFeature is one that every entry which m selects must have.
-func (l *callLog) rarestFeature(link string, m *toxics.Match) string {
+func (l *callLog) rarestFeature(m *toxics.Match) string {
 	if m == nil || l.hasMasks {
-		return link
+		return ""
 	}
 	features := []string{"", " key " + m.Key}
 	for segment := range strings.SplitSeq(m.Path, "/") {
@@ -121,7 +121,7 @@ func (l *callLog) rarestFeature(link string, m *toxics.Match) string {
 	features = slices.DeleteFunc(features, func(f string) bool {
 		return strings.HasSuffix(f, " ") || strings.Contains(f, "*") || len(f) > longestFeature
 	})
-	return link + slices.MinFunc(features, func(a, b string) int { return len(l.withFeature[link+a]) - len(l.withFeature[link+b]) })
+	return slices.MinFunc(features, func(a, b string) int { return len(l.withFeature[a]) - len(l.withFeature[b]) })
 }
 
 // callCount is the running figures of the calls that one match selects.
@@ -154,14 +154,14 @@ func (l *callLog) count(check *CallCheck) *callCount {
 	c := l.counts[key]
 	if c == nil {
 		c = &callCount{
-			feature:  l.rarestFeature(check.Link, check.Match),
+			feature:  l.rarestFeature(check.Match),
 			attempts: map[string][]int{}, retried: map[string]bool{}, troubled: map[string]bool{}, storms: map[string]string{},
 		}
 		l.counts[key] = c
 	}
 	for _, i := range l.withFeature[c.feature][c.scanned:] {
 		switch e := &l.entries[i]; {
-		case e.Link != check.Link:
+		case !e.IsOn(check.Link):
 		case check.connections, e.IsRequest() && check.Match.Matches(toxics.CallOf(e)):
 			c.add(i, e)
 		case e.IsRequest() && e.Masked && mayMatch(check.Match, e):
@@ -249,7 +249,7 @@ func (l *callLog) unread(link string) []journal.Entry {
 		return !slices.Contains([]string{"latency", "bandwidth", "slicer", "slow_close"}, fault)
 	}
 	return slices.DeleteFunc(l.pick(l.troubled), func(e journal.Entry) bool {
-		return e.Link != link || e.End != journal.Unreachable && !slices.ContainsFunc(e.Faults, stops)
+		return !e.IsOn(link) || e.End != journal.Unreachable && !slices.ContainsFunc(e.Faults, stops)
 	})
 }
 

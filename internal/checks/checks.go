@@ -213,6 +213,7 @@ func (c *Checks) Fit(verb string, action *probe.Action, top *topology.Instance) 
 		if err != nil {
 			return call.Pos.Wrap(err)
 		}
+		top.Watch(call.Link)
 		call.connections = !protocol.Takes(toxics.Request)
 		if call.connections && call.Match != nil {
 			err = fmt.Errorf("link %q is plain TCP, so it has connections to count but no requests to match", call.Link)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
@@ -86,7 +85,7 @@ func (c *CallCheck) judge(v *callVerdict, wire *evidence.Wire, log *callLog) {
 	for _, f := range []*figure{&calls, &effects} {
 		if log.leadsRound[c.Link] {
 			f.Most, f.doubt = math.MaxInt, evidence.LeadsRound(c.Link)
-		} else if slices.Contains(wire.Holding, c.Link) && !c.connections {
+		} else if wire.Names(wire.Holding, c.Link) && !c.connections {
 			f.Most, f.doubt, f.pending = math.MaxInt, "a connection fault holds bytes that the link has yet to read as requests", true
 		}
 	}

@@ -123,7 +123,7 @@ func (c *Console) showHits(ctx context.Context, scope control.ScopeStatus) error
 	})
 	touched := func(e journal.Entry) bool {
 		return slices.ContainsFunc(scope.Faults, func(f control.FaultStatus) bool {
-			return f.Fault.Link == e.Link && slices.Contains(e.Faults, f.Fault.Kind.Name)
+			return e.IsOn(f.Fault.Link) && slices.Contains(e.Faults, f.Fault.Kind.Name)
 		})
 	}
 	return c.Server.Follow(ctx, journal.Query{After: scope.Mark, Scope: scope.Name}, func(page journal.Page) { c.printEntries(page, touched) })

@@ -72,11 +72,27 @@ type Link struct {
 	// Trust is the PEM certificates that a client must trust, if the link ends TLS.
 	Trust string `json:"trust,omitempty"`
 
+	// Captured is nil unless programs are brought to the link, which then has no address.
+	Captured *Captured `json:"captured,omitempty"`
+
 	relay.Traffic
 	// Unparsed counts what clients sent that was not the link's protocol, and so was seen by no request fault.
 	Unparsed int64 `json:"bytes_unparsed"`
 	// Hits counts, by kind, the hits of every fault that the link has had.
 	Hits map[string]uint64 `json:"hits"`
+}
+
+// Captured is what is known of a link to which programs are brought.
+type Captured struct {
+	To         string `json:"to"`                    // the destination that was last asked for
+	Outside    bool   `json:"outside,omitempty"`     // it is beyond loopback, and nothing has been put in its place
+	PlayedBack bool   `json:"played_back,omitempty"` // from a recording
+	LookedUp   bool   `json:"looked_up,omitempty"`   // its name was, in a way that the dns fault can fail
+	// Unopened says why its TLS cannot be opened, if it cannot.
+	Unopened string `json:"unopened,omitempty"`
+	// Missed counts the calls that the recording had no answer to, and LastMiss explains one.
+	Missed   int    `json:"missed,omitempty"`
+	LastMiss string `json:"last_miss,omitempty"`
 }
 
 // Protocol is what clients speak to the link.

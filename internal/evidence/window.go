@@ -97,6 +97,7 @@ func (w *Window) wireOf(ctx context.Context, page journal.Page) (*Wire, error) {
 		if now.Unparsed > w.links[now.Name].Unparsed {
 			wire.Unparsed = append(wire.Unparsed, now.Name)
 		}
+		wire.Remarks = append(wire.Remarks, Remarks(w.links[now.Name], now)...)
 		if now.Held > 0 {
 			wire.Holding = append(wire.Holding, now.Name)
 		}
@@ -188,6 +189,9 @@ func (w *Window) Record(wire *Wire, result *report.Case) {
 		if e.NamesUpstream {
 			result.Note("Beware: " + LeadsRound(e.Link) + ".")
 		}
+	}
+	for _, note := range wire.Remarks {
+		result.Note(note)
 	}
 	for name, excerpt := range w.Logs() {
 		result.Logs = append(result.Logs, lastLines(name, excerpt, mostLines)...)

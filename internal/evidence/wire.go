@@ -1,10 +1,13 @@
 package evidence
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/hosts"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -16,19 +19,43 @@ type Wire struct {
 	Unparsed []string // links that carried bytes in which no requests could be seen
 	Refusing []string // links that were down
 	Holding  []string // links on which a fault holds what a client has sent
+	Remarks  []string
+}
+
+// Remarks says what a captured link has been unable to do since it stood as before.
+func Remarks(before, now control.Link) (remarks []string) {
+	if now.Captured == nil {
+		return nil
+	}
+	if now.Captured.Unopened != "" {
+		remarks = append(remarks, fmt.Sprintf("The TLS of %s cannot be opened: %s. It is passed on as it is, and takes only connection faults, such as latency, reset_peer and down.",
+			now.Name, now.Captured.Unopened))
+	}
+	if now.Captured.Missed > cmp.Or(before.Captured, new(control.Captured)).Missed {
+		remarks = append(remarks, now.Captured.LastMiss)
+	}
+	return remarks
 }
 
 // Blind says why the record of a link's requests is incomplete, if it is.
 func (w *Wire) Blind(link string) string {
 	switch {
-	case slices.Contains(w.Dropped, link):
+	case w.Names(w.Dropped, link):
 		return fmt.Sprintf("the journal overflowed and dropped entries of link %s", link)
 	case slices.Contains(w.Refusing, link):
 		return fmt.Sprintf("link %s was down, and calls that the kernel refuses are not seen; reset shows them", link)
-	case slices.Contains(w.Unparsed, link):
+	case w.Names(w.Unparsed, link):
 		return fmt.Sprintf("link %s carried bytes that it could not read as requests, or a body too large to match", link)
 	}
 	return ""
+}
+
+// Names reports whether a link, or one that a pattern for captured destinations takes in, is among some.
+func (w *Wire) Names(links []string, link string) bool {
+	return slices.ContainsFunc(links, func(name string) bool {
+		return name == link || hosts.Covers(link, name) && name != hosts.Host(name) ||
+			slices.ContainsFunc(w.Entries, func(e journal.Entry) bool { return e.Link == name && e.IsOn(link) })
+	})
 }
 
 // LeadsRound explains a link whose replies gave away the upstream's address.
@@ -40,7 +67,7 @@ func LeadsRound(link string) string {
 // Calls returns the requests on a link that m selects.
 func Calls(entries []journal.Entry, link string, m *toxics.Match) (calls []journal.Entry) {
 	for i := range entries {
-		if e := &entries[i]; e.Link == link && e.IsRequest() && m.Matches(toxics.CallOf(e)) {
+		if e := &entries[i]; e.IsOn(link) && e.IsRequest() && m.Matches(toxics.CallOf(e)) {
 			calls = append(calls, *e)
 		}
 	}

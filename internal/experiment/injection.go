@@ -121,7 +121,7 @@ func (in *Injection) Report(felt bool) []report.Fault {
 func (in *Injection) Judge(unparsed []string, felt bool) (problems []report.Problem) {
 	for i, outcome := range in.Report(felt) {
 		switch f := in.faults[i]; {
-		case f.Kind.Level.OnRequests() && slices.Contains(unparsed, f.Link):
+		case f.Kind.Level.OnRequests() && f.Link != "*" && (&evidence.Wire{}).Names(unparsed, f.Link):
 			problems = append(problems, report.InvalidAt(f.Pos, "%s could not see every request: %s", f.Kind.Name, (&evidence.Wire{Unparsed: unparsed}).Blind(f.Link)))
 		case outcome.Fired || f.Optional:
 		case f.Kind.Level == toxics.Listener:

@@ -56,6 +56,9 @@ func (r *Run) Record(ctx context.Context) (err error) {
 	}
 	r.Result.Steps, r.Result.Faults = r.Steps, r.Faults.Report(r.Felt)
 	r.Window.Record(r.Wire, r.Result)
+	for _, note := range r.Instance.Uncaptured() {
+		r.Result.Note(note)
+	}
 	if len(r.Result.Faults)+len(r.receipts) > 0 {
 		r.Instance.LastBroken = time.Now()
 	}

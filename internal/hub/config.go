@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/faultproxy/faultproxy/internal/hosts"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/protocols"
 	"github.com/faultproxy/faultproxy/internal/relay"
@@ -17,7 +18,8 @@ import (
 // Config describes a link.
 type Config struct {
 	Upstream Upstream       `key:"upstream,short" doc:"host:port for plain TCP, or a URL whose scheme names the protocol"`
-	Stub     Stub           `key:"stub" doc:"In place of an upstream: routes, such as GET /health, and their replies"`
+	Stub     *Stub          `key:"stub" doc:"In place of an upstream: routes, such as GET /health, and their replies; or a HAR file"`
+	Capture  string         `key:"capture" doc:"In place of an address: the destination, such as api.example.com, whose calls are brought to this link"`
 	Listen   relay.Address  `key:"listen" doc:"A fixed address; the default is a free loopback port"`
 	Rewrite  *proto.Rewrite `key:"rewrite" doc:"Changes each request's headers, as an edge proxy does"`
 
@@ -28,8 +30,10 @@ type Config struct {
 // Validate implements conf.Validator.
 func (c *Config) Validate() error {
 	switch {
-	case (c.Upstream.Addr == "") == (c.Stub == nil):
+	case c.Upstream.Addr != "" && c.Stub != nil, c.Upstream.Addr == "" && c.Stub == nil && c.Capture == "":
 		return errors.New("a link needs either an upstream or a stub")
+	case c.Capture != "":
+		return c.checkCapture()
 	case c.Rewrite != nil && !c.Protocol().Takes(toxics.HTTP):
 		return errors.New("rewrite needs an HTTP link; write the upstream as http://host:port")
 	case c.Stub != nil && c.UpstreamTLS != nil:
@@ -38,9 +42,25 @@ func (c *Config) Validate() error {
 	return nil
 }
 
+func (c *Config) checkCapture() error {
+	switch {
+	case c.Listen != "" || c.TLS != nil:
+		return errors.New("a captured link has no address, and has TLS where the program does, so it takes no listen or tls")
+	case (c.Rewrite != nil || c.UpstreamTLS != nil) && !c.callsOtherHTTP():
+		return errors.New("on a captured link, rewrite and upstream_tls go with an http:// or https:// upstream")
+	case c.Upstream.NeedsTLS && !c.callsOtherHTTP():
+		return errors.New("on a captured link, only HTTP can be given TLS; write the upstream as host:port, and the program's own TLS is passed on")
+	}
+	return hosts.Check(c.Capture)
+}
+
+func (c *Config) callsOtherHTTP() bool {
+	return c.Upstream.Addr != "" && c.Upstream.protocol.Takes(toxics.HTTP)
+}
+
 // RewriteURLsByDefault sets rewrite's urls on an HTTP link that does not say.
 func (c *Config) RewriteURLsByDefault() {
-	if c.Stub == nil && c.Protocol().Takes(toxics.HTTP) {
+	if c.Stub == nil && c.Capture == "" && c.Protocol().Takes(toxics.HTTP) {
 		c.Rewrite = cmp.Or(c.Rewrite, new(proto.Rewrite))
 		c.Rewrite.URLs = cmp.Or(c.Rewrite.URLs, new(true))
 	}
@@ -57,7 +77,7 @@ func (c *Config) LearnSecrets() {
 // NamesFiles reports whether opening the link would read any.
 func (c *Config) NamesFiles() bool {
 	upstream := c.upstreamTLS()
-	return c.TLS != nil && c.TLS.Cert != "" || upstream != nil && upstream.CA+upstream.Cert != ""
+	return c.Stub != nil && c.Stub.Recording != "" || c.TLS != nil && c.TLS.Cert != "" || upstream != nil && upstream.CA+upstream.Cert != ""
 }
 
 // upstreamTLS is how the upstream is called over TLS, or nil if it is not.
@@ -86,6 +106,8 @@ func (c *Config) endsTLS() bool {
 func (c *Config) Protocol() *proto.Protocol {
 	plain := cmp.Or(c.Upstream.protocol, stubProtocol)
 	switch {
+	case c.Capture != "":
+		return protocols.Captured()
 	case !c.endsTLS():
 		return plain
 	case c.callsTLS() && plain.WithTLSBothWays != "":

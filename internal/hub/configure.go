@@ -53,6 +53,9 @@ func (l *link) change(config Config, enabled bool, kept []*placed, trade func())
 	if err := config.Validate(); err != nil {
 		return refusal{err, ErrInvalid}
 	}
+	if config.Capture != "" || l.captured != nil {
+		return refuse(ErrInvalid, "link %q: a captured link comes from a topology or a program's call, and cannot be made or changed here", l.name)
+	}
 	if err := l.hub.checkRoom(config.Stub.size() - l.size); err != nil {
 		return err
 	}
@@ -142,7 +145,6 @@ func (l *link) start(listener *relay.Listener) (err error) {
 			return err
 		}
 		l.route.Upstream = l.stub
-
 	}
 	return l.sync()
 }

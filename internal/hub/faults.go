@@ -70,7 +70,7 @@ func (h *Hub) Inject(scopeName string, faults []toxics.Fault) ([]control.FaultSt
 }
 
 func (h *Hub) check(s *scope, f *toxics.Fault) error {
-	l, err := h.find(f.Link)
+	l, err := h.placeFor(f.Link)
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,8 @@ func (h *Hub) inject(s *scope, faults []toxics.Fault) ([]*placed, error) {
 	}
 	added := make([]*placed, len(faults))
 	for i, f := range faults {
-		added[i] = h.place(h.links[f.Link], s, f)
+		l, _ := h.placeFor(f.Link) // it was found just now
+		added[i] = h.place(l, s, f)
 	}
 	return added, syncLinks(added)
 }
@@ -105,8 +106,8 @@ func (h *Hub) inject(s *scope, faults []toxics.Fault) ([]*placed, error) {
 func (h *Hub) place(l *link, s *scope, f toxics.Fault) *placed {
 	h.lastID++
 	p := &placed{id: h.lastID, link: l, scope: s, active: toxics.Activate(f, h.seed), shown: f.Masked(), since: time.Now(), size: f.EncodeNode().Size()}
+	p.active.ByDestination = l.name == ""
 	h.settings += p.size
-
 	h.faults[p.key()] = p
 	l.placed = append(l.placed, p)
 	if s != nil {
@@ -237,10 +238,10 @@ func (h *Hub) ClearAll(link string) ([]control.FaultStatus, error) {
 			s.stopTimer()
 		}
 		clear(h.scopes)
-	} else if _, err := h.find(link); err != nil {
+	} else if _, err := h.placeFor(link); err != nil {
 		return nil, err
 	} else {
-		faults = slices.DeleteFunc(faults, func(p *placed) bool { return p.link.name != link })
+		faults = slices.DeleteFunc(faults, func(p *placed) bool { return p.active.Link != link })
 	}
 	err := h.remove(faults)
 	return statuses(faults), err

@@ -55,7 +55,8 @@ type Hub struct {
 	faults   map[string]*placed
 	scopes   map[string]*scope
 	lastID   uint64
-	settings int // bytes
+	settings int      // bytes
+	capture  *capture // nil unless programs are captured
 }
 
 // New returns a hub with no links. The seed decides every random choice of its faults.
@@ -80,7 +81,11 @@ func (h *Hub) Add(name string, config Config, enabled bool) (Status, error) {
 		return Status{}, refuse(ErrLimit, "the limit of %d links is reached", MaxLinks)
 	}
 	l := h.newLink(name)
-	if err := l.configure(config, enabled); err != nil {
+	start := func() error { return l.configure(config, enabled) }
+	if config.Capture != "" && h.capture != nil {
+		start = func() error { return h.declare(l, config) }
+	}
+	if err := start(); err != nil {
 		l.stop()
 		h.settings -= l.size
 		return Status{}, err
@@ -123,6 +128,9 @@ func (h *Hub) take(name string) (*link, error) {
 	}
 	l.stop()
 	delete(h.links, name)
+	if l.captured != nil {
+		h.capture.forget(l)
+	}
 	h.settings -= l.size
 	return l, h.remove(l.placed)
 }
@@ -172,4 +180,7 @@ func (h *Hub) Close() {
 		}
 	}
 	_, _ = h.ClearAll("")
+	if h.capture != nil && h.capture.player != nil {
+		h.capture.player.Close()
+	}
 }

@@ -3,8 +3,10 @@ package hub
 import (
 	"maps"
 	"net"
+	"slices"
 
 	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/hosts"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/relay"
 	"github.com/faultproxy/faultproxy/internal/secret"
@@ -25,6 +27,8 @@ type link struct {
 	placed   []*placed
 	pastHits map[string]uint64 // by kind, of faults that are gone
 
+	captured *capturedLink // nil for a link with an address
+
 	conns    *relay.Link
 	requests proto.Link
 }
@@ -37,9 +41,15 @@ func (h *Hub) newLink(name string) *link {
 
 // sync makes the link act on the faults that are placed on it.
 func (l *link) sync() error {
-	var down, unreachable, streams, handshakes []*toxics.Active
+	if capture := l.hub.capture; capture != nil && l == capture.everywhere {
+		for _, each := range capture.links {
+			_ = each.sync() // only a listener can fail
+		}
+		return nil
+	}
+	var down, unreachable, streams, handshakes, lookups []*toxics.Active
 	requests := make([]*toxics.Active, 0, len(l.placed))
-	for _, p := range l.placed {
+	for _, p := range l.faults() {
 		_, silences := p.active.Effect.(toxics.StreamEffect)
 		switch level := p.active.Kind.Level; {
 		case level == toxics.Listener && silences:
@@ -50,6 +60,8 @@ func (l *link) sync() error {
 			streams = append(streams, p.active)
 		case level == toxics.Handshake:
 			handshakes = append(handshakes, p.active)
+		case level == toxics.Lookup:
+			lookups = append(lookups, p.active)
 		default:
 			requests = append(requests, p.active)
 		}
@@ -58,6 +70,9 @@ func (l *link) sync() error {
 	l.conns.SetHandshakeFaults(handshakes)
 	l.conns.SetStreamFaults(streams)
 	switch {
+	case l.captured != nil:
+		l.syncCaptured(down, unreachable, lookups, slices.Concat(requests, handshakes))
+		return nil
 	case l.listener == nil:
 		return nil
 	case down != nil:
@@ -98,8 +113,13 @@ func (l *link) status() Status {
 		l.outage.Count()
 	}
 	hits := maps.Clone(l.pastHits)
-	for _, p := range l.placed {
-		hits[p.active.Kind.Name] += p.active.Hits()
+	for _, p := range l.faults() {
+		if !p.active.ByDestination || hosts.Covers(p.active.Link, l.captured.To) {
+			hits[p.active.Kind.Name] += p.active.Hits()
+		}
+	}
+	if l.captured != nil {
+		return l.capturedStatus(hits)
 	}
 	return Status{Config: l.config, Link: control.Link{
 		Name: l.name, Listen: l.addr, URL: secret.HideForms(l.config.URL(relay.Dialable(l.addr))), Upstream: l.config.Upstream.String(),

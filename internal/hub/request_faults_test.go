@@ -333,3 +333,18 @@ func TestACloseThatEndsAReplyIsNotAnIdleClose(t *testing.T) {
 	server.halfClose()
 	client.expectFIN()
 }
+
+func TestFromPicksClientsByAddress(t *testing.T) {
+	r := openRig(t, 1, "{stub: {GET /: hello}}")
+	status := func() int {
+		reply, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + r.addr)
+		require.NoError(t, err)
+		defer reply.Body.Close()
+		return reply.StatusCode
+	}
+	r.inject("from: 10.0.0.0/8, reset_peer: true")
+	r.inject("from: 127.0.0.2, status: 500")
+	assert.Equal(t, http.StatusOK, status())
+	r.inject("from: 127.0.0.0/8, status: 503")
+	assert.Equal(t, http.StatusServiceUnavailable, status())
+}

@@ -2,26 +2,32 @@ package hub
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log"
 	"maps"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/har"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/proto/http1"
 	"github.com/faultproxy/faultproxy/internal/relay"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
-// Stub is a link's canned replies. The first route that matches answers.
-type Stub []StubRoute
+// Stub is a link's canned replies: routes, of which the first that matches answers, or a HAR file.
+type Stub struct {
+	Routes    []StubRoute
+	Recording conf.FilePath
+}
 
 // StubRoute is one route of a Stub.
 type StubRoute struct {
@@ -56,12 +62,15 @@ func (r *StubReply) answer() toxics.Answer {
 
 // DecodeNode implements conf.Decodable.
 func (s *Stub) DecodeNode(d conf.Decoder, n *conf.Node) error {
-	if n.Kind != conf.Map {
-		return errors.New("a stub is a map from route to reply, such as GET /health: {body: ok}")
+	if n.Kind == conf.Scalar && strings.HasSuffix(strings.ToLower(n.Text), ".har") {
+		return d.Decode(n, &s.Recording)
 	}
-	*s = make(Stub, len(n.Pairs))
+	if n.Kind != conf.Map {
+		return errors.New("a stub is a map from route to reply, such as GET /health: {body: ok}, or the name of a .har file")
+	}
+	s.Routes = make([]StubRoute, len(n.Pairs))
 	for i, p := range n.Pairs {
-		if err := cmp.Or(d.Decode(p.Key, &(*s)[i].Match), d.Decode(p.Value, &(*s)[i].Reply)); err != nil {
+		if err := cmp.Or(d.Decode(p.Key, &s.Routes[i].Match), d.Decode(p.Value, &s.Routes[i].Reply)); err != nil {
 			return err
 		}
 	}
@@ -69,8 +78,8 @@ func (s *Stub) DecodeNode(d conf.Decoder, n *conf.Node) error {
 }
 
 // size is about how much memory the stub takes.
-func (s Stub) size() (size int) {
-	for _, route := range s {
+func (s *Stub) size() (size int) {
+	for _, route := range cmp.Or(s, new(Stub)).Routes {
 		size += conf.Encode(route.Match).Size() + conf.Encode(route.Reply).Size()
 	}
 	return size
@@ -82,11 +91,31 @@ type stubServer struct {
 	relay.Dialled
 	server  http.Server
 	serving sync.WaitGroup
+	player  *har.Player // in place of the rest, for a recording
+}
+
+// Dial implements relay.Upstream.
+func (s *stubServer) Dial(ctx context.Context) (relay.Stream, error) {
+	if s.player != nil {
+		return s.player.For(new(har.Visit)).Dial(ctx)
+	}
+	return s.Dialled.Dial(ctx)
 }
 
 var stubProtocol = http1.Protocol
 
-func startStub(link string, stub Stub, room *semaphore.Weighted) (*stubServer, error) {
+func startStub(link string, stub *Stub, room *semaphore.Weighted) (*stubServer, error) {
+	if stub.Recording != "" {
+		tape, err := har.Load(string(stub.Recording))
+		if err != nil {
+			return nil, err
+		}
+		player, err := har.NewPlayer(tape, har.Leeway{AnyBody: true})
+		if err != nil {
+			return nil, err
+		}
+		return &stubServer{player: player}, nil
+	}
 	listener, err := relay.ListenTCP("127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -107,13 +136,13 @@ func startStub(link string, stub Stub, room *semaphore.Weighted) (*stubServer, e
 	return s, nil
 }
 
-func (s Stub) answer(link string, r *http.Request, allowance *proto.Allowance) toxics.Answer {
+func (s *Stub) answer(link string, r *http.Request, allowance *proto.Allowance) toxics.Answer {
 	call := &toxics.Call{Method: r.Method, Target: r.RequestURI, Header: func() http.Header { return r.Header }}
 	call.Body = sync.OnceValue(func() []byte {
 		body, _, _ := allowance.Hold(r.Body, r.ContentLength) // what is not whole does not parse
 		return body
 	})
-	for _, route := range s {
+	for _, route := range s.Routes {
 		if route.Match.Matches(call) {
 			return route.Reply.answer()
 		}
@@ -124,6 +153,9 @@ func (s Stub) answer(link string, r *http.Request, allowance *proto.Allowance) t
 }
 
 func (s *stubServer) close() {
+	if s.player != nil {
+		s.player.Close()
+	}
 	_ = s.server.Close()
 	s.serving.Wait()
 }

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/faultproxy/faultproxy/internal/hosts"
 )
 
 // End is how an exchange finished. It is empty while the exchange is open.
@@ -36,6 +38,8 @@ const OK = "OK"
 type Entry struct {
 	Seq     uint64    `json:"seq"`
 	Link    string    `json:"link"`
+	From    string    `json:"from,omitempty"` // the captured service or program
+	To      string    `json:"to,omitempty"`   // and the destination that it asked for
 	Conn    uint64    `json:"conn"`
 	Start   time.Time `json:"start"`
 	Seconds float64   `json:"seconds"`
@@ -99,6 +103,9 @@ func (e *Entry) snapshot() Entry {
 	copied.Parts = slices.Clone(e.Parts)
 	return copied
 }
+
+// IsOn reports whether the entry crossed a link, which may be given as a pattern for captured destinations.
+func (e *Entry) IsOn(link string) bool { return e.Link == link || hosts.Covers(link, e.To) }
 
 // IsRequest tells a request from a connection.
 func (e Entry) IsRequest() bool { return e.Method != "" }

@@ -120,7 +120,7 @@ func (q Query) read(e Entry) (Entry, bool) {
 }
 
 func (q Query) selects(e *Entry) bool {
-	if q.Link != "" && q.Link != e.Link || q.Failed && !e.Failed() && e.Faults == nil || !q.mentioned(e) {
+	if q.Link != "" && !e.IsOn(q.Link) || q.Failed && !e.Failed() && e.Faults == nil || !q.mentioned(e) {
 		return false
 	}
 	return q.Scope == "" || strings.Contains(e.RawHeaders, "faultproxy") &&

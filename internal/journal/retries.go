@@ -21,7 +21,7 @@ func (e Entry) Request() string {
 	if slices.Contains([]string{"GET", "PROPFIND", "REPORT", "QUERY", "SEARCH"}, e.Method) && e.BodySum != 0 {
 		e.TargetSum += fmt.Sprint(" ", e.BodySum)
 	}
-	return e.Link + " " + e.Call() + e.TargetSum
+	return e.Link + " " + e.Method + " " + e.Target + e.TargetSum
 }
 
 // ByTarget groups the attempts at each request, in the order in which each was first made.

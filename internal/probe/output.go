@@ -121,7 +121,9 @@ func (a *Action) run(ctx context.Context, c *topology.Instance, out *Output) err
 	command := *a.Run
 	command.Dir = cmp.Or(string(a.Dir), command.Dir)
 	if command.Env == nil {
-		command.Env = c.Environ(a.Variables)
+		if err := c.Prepare(&command, a.Variables, ""); err != nil {
+			return err
+		}
 	}
 	result, err := c.Supervisor.Run(ctx, command)
 	out.Body, out.Stderr = result.Stdout.String(), result.Stderr.String()

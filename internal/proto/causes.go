@@ -30,6 +30,7 @@ var (
 	TimedOut       = NewCause("a timeout", `time[ds]?.?out|deadline|too (slow|long)|no (answer|response|reply) (in|within|after)|(did not|didn't) (answer|respond|reply|finish|complete) (in|within)|stalled|time limit`)
 	WasReset       = NewCause("a lost connection", `reset|`+lostConnection)
 	Refused        = NewCause("a refused connection", `refused|unreachable|not reachable|(could ?n[o']t|can ?n?[o']t|failed to|unable to) (connect|reach)|connection\W?(error|fail)`)
+	UnknownHost    = NewCause("a failed lookup", `resol[vu]|look.?up|\bdns|nxdomain|getaddrinfo|enotfound|(no such|unknown).?host|host not found|not known|bad address|translate host`)
 	CutShort       = NewCause("a cut reply", `incomplete|not complete|truncat|\bcut\b|short (read|body|reply|response)|partial|unexpected end|premature|bytes (remaining|missing)|ended early|content.length|`+lostConnection)
 	WebPage        = NewCause("a reply that cannot be decoded", `json|html|xml|yaml|web page|content.type|syntax error|well.formed|invalid character|expecting value|unexpected token`+badAnswer)
 	WrongShape     = NewCause("data of the wrong shape", `shape|schema|structure|\bfield|keyerror|typeerror|\bkey\b|expected|missing|not an? (list|array|object)|has no\b|lacks`+badAnswer)

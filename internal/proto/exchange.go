@@ -35,7 +35,7 @@ type Exchange struct {
 	// Tentative says that the reply does not tell whether it took effect, and the protocol will settle that later.
 	Tentative bool
 
-	link *Link
+	conn *Conn
 	plan *toxics.Plan // nil when no fault picked it
 	held bool
 	lost bool
@@ -52,12 +52,12 @@ type Outcome struct {
 // Begin journals a request. ctx ends when the client can no longer be answered.
 func (c *Conn) Begin(ctx context.Context, entry journal.Entry) Exchange {
 	record := c.BeginRequest(entry)
-	return Exchange{Record: record, Room: NewAllowance(ctx, c.Link.Room, record), link: c.Link}
+	return Exchange{Record: record, Room: NewAllowance(ctx, c.Link.Room, record), conn: c}
 }
 
 // Run lets the faults decide, and takes the request as far as its forwarding.
 func (x *Exchange) Run(r Request) error {
-	if faults := *x.link.faults.Load(); len(faults) > 0 {
+	if faults := x.conn.faults(); len(faults) > 0 {
 		x.plan = toxics.Decide(faults, r.Call())
 	}
 	if x.plan == nil {
@@ -124,7 +124,7 @@ func (x *Exchange) hang(r Request) journal.End {
 // BodyToMatch is for Call's Body. One that is not whole counts among what the faults could not see.
 func (x *Exchange) BodyToMatch(body []byte, whole bool) []byte {
 	if !whole {
-		x.link.Unparsed.Add(int64(max(len(body), 1)))
+		x.conn.Link.Unparsed.Add(int64(max(len(body), 1)))
 		return nil
 	}
 	return body
@@ -198,7 +198,7 @@ func (x *Exchange) ShapesReply() bool {
 func (x *Exchange) ReadsReply() bool { return x.plan != nil && x.plan.ReadsReply }
 
 // ReplyRoom returns an allowance for holding the reply, which the caller releases.
-func (x *Exchange) ReplyRoom() Allowance { return NewAllowance(x.Room.ctx, x.link.Room, x.Record) }
+func (x *Exchange) ReplyRoom() Allowance { return NewAllowance(x.Room.ctx, x.conn.Link.Room, x.Record) }
 
 // Shape runs the reply through the faults that change it.
 func (x *Exchange) Shape(reply *toxics.Reply) error {

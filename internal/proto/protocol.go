@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"net/url"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -22,6 +23,13 @@ type Protocol struct {
 	Serve func(c *Conn)
 	// Calls is the sorts of request that a sweep may meet. A request is of the first sort that takes it.
 	Calls []*Calls
+
+	// Opens reports whether a captured client's first bytes are the protocol's.
+	Opens func(request []byte) bool
+	// Greets does so for an upstream that speaks first.
+	Greets func(greeting []byte) bool
+	// Asks tells first bytes that the upstream answers with one, after which the connection opens afresh, perhaps with TLS.
+	Asks func(request []byte) bool
 
 	// NameOverTLS is its name on a link that ends TLS; the default adds +tls.
 	NameOverTLS string
@@ -68,6 +76,8 @@ type Rewrite struct {
 	URLs      *bool             `key:"urls" doc:"Put the link's address where a reply has the upstream's own; the default is true for an upstream over TLS"`
 	Forwarded bool              `key:"forwarded" doc:"Set X-Forwarded-Host, X-Forwarded-Proto and X-Real-IP, and append to X-Forwarded-For"`
 	Headers   map[string]string `key:"headers" doc:"Other headers to set"`
+
+	OnlyGzip bool // replies are to be in an encoding that can be read
 }
 
 // Validate implements conf.Validator.
@@ -99,4 +109,39 @@ type Conn struct {
 
 	UpstreamAddr string   // empty for a stub
 	Rewrite      *Rewrite // never nil
+	// Recognized is the protocol of a captured connection, whose link may have faults for others too.
+	Recognized *Protocol
+
+	met atomic.Pointer[metFaults]
+}
+
+// metFaults is those among one list of a link's faults that are for a connection.
+type metFaults struct {
+	of  *[]*toxics.Active
+	own []*toxics.Active
+}
+
+func (c *Conn) faults() []*toxics.Active {
+	all := c.Link.faults.Load()
+	if len(*all) == 0 {
+		return nil
+	}
+	met := c.met.Load()
+	if met == nil || met.of != all {
+		met = &metFaults{all, *all}
+		if slices.ContainsFunc(*all, c.escapes) {
+			met.own = slices.DeleteFunc(slices.Clone(*all), c.escapes)
+		}
+		c.met.Store(met)
+	}
+	return met.own
+}
+
+func (c *Conn) escapes(fault *toxics.Active) bool {
+	if c.Recognized == nil {
+		return !c.Meets(fault)
+	}
+	protocol := c.Recognized.Protocol
+	protocol.Captured = true
+	return !c.Meets(fault) || fault.Fits(protocol) != nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/proto/postgres"
 	"github.com/faultproxy/faultproxy/internal/proto/redis"
 	"github.com/faultproxy/faultproxy/internal/proto/tcp"
+	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // table has one line for each protocol. Of two with the same scheme, the first has it.
@@ -50,3 +51,24 @@ func OfScheme(name string) (*proto.Protocol, proto.Scheme, error) {
 	}
 	return nil, proto.Scheme{}, conf.Unknown("scheme", name, known)
 }
+
+// Recognize tells a protocol by a client's first bytes, or by an upstream's. What none takes is plain TCP.
+func Recognize(request, greeting []byte) *proto.Protocol {
+	return table[max(0, slices.IndexFunc(table, func(p *proto.Protocol) bool {
+		return p.Opens != nil && p.Opens(request) || p.Greets != nil && p.Greets(greeting)
+	}))]
+}
+
+// IsQuestion tells first bytes that come before the real opening, as Postgres's request for TLS does.
+func IsQuestion(request []byte) bool {
+	return slices.ContainsFunc(table, func(p *proto.Protocol) bool { return p.Asks != nil && p.Asks(request) })
+}
+
+// Captured stands for what a captured link may turn out to speak: it takes every fault.
+var Captured = sync.OnceValue(func() *proto.Protocol {
+	all := toxics.Protocol{Name: tcp.Protocol.Name, Title: "captured", TLS: true, Captured: true}
+	for _, p := range table {
+		all.Levels, all.MatchKeys = append(all.Levels, p.Levels...), append(all.MatchKeys, p.MatchKeys...)
+	}
+	return &proto.Protocol{Protocol: all, Schemes: tcp.Protocol.Schemes}
+})

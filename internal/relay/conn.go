@@ -17,6 +17,7 @@ import (
 type Conn struct {
 	link     *Link
 	route    *Route
+	captured *captured // nil for a client that called the link's own address
 	id       uint64
 	client   Socket
 	up, down chain
@@ -46,7 +47,7 @@ type roll struct {
 	n     uint64
 }
 
-func newConn(l *Link, client *net.TCPConn, to *Route) *Conn {
+func newConn(l *Link, client Stream, to *Route) *Conn {
 	c := &Conn{link: l, route: to, id: uint64(l.traffic.connections.Add(1))}
 	c.client.open(client, &l.traffic.client)
 	c.users.Store(1)
@@ -70,6 +71,9 @@ func (c *Conn) setFaults(faults []*toxics.Active) {
 	var picked []*toxics.Active
 	rolls := make([]roll, len(faults))
 	for i, a := range faults {
+		if !c.Meets(a) {
+			continue
+		}
 		if known := slices.IndexFunc(c.rolls, func(r roll) bool { return r.fault == a.FaultState }); known >= 0 {
 			rolls[i] = c.rolls[known]
 		} else {
@@ -87,13 +91,19 @@ func (c *Conn) setFaults(faults []*toxics.Active) {
 
 // start takes over the goroutine that it is called on. It may return before the connection ends.
 func (c *Conn) start() {
-	copies := c.route.Serve == nil
-	if copies {
+	if c.route.Serve == nil && c.captured == nil {
 		c.entry()
 	}
 	upstream := c.Dial()
 	if upstream == nil {
 		return
+	}
+	if c.captured != nil {
+		c.route = c.captured.Choose(c, upstream)
+	}
+	copies := c.route.Serve == nil
+	if copies {
+		c.entry()
 	}
 	if copies && !c.route.EndsTLS && c.route.UpstreamTLS == nil {
 		c.copyPlain(upstream)
@@ -103,10 +113,15 @@ func (c *Conn) start() {
 	switch {
 	case !c.secure(upstream):
 	case copies:
-		c.copyDecrypted(upstream)
+		c.CopyDecrypted(upstream)
 	default:
 		c.route.Serve(c, upstream)
 	}
+}
+
+// Meets reports whether a fault of the link's is for this connection.
+func (c *Conn) Meets(fault *toxics.Active) bool {
+	return fault.Reaches(c.origin(), c.client.RemoteAddr())
 }
 
 // Context ends with the connection.
@@ -115,8 +130,11 @@ func (c *Conn) Context() context.Context { return c.ctx }
 // Route is where the connection leads.
 func (c *Conn) Route() *Route { return c.route }
 
-// ClientAddr is the client's address.
-func (c *Conn) ClientAddr() *net.TCPAddr { return c.client.RemoteAddr().(*net.TCPAddr) }
+// ClientHost is the client's address, or "" on a Unix socket.
+func (c *Conn) ClientHost() string {
+	host, _, _ := net.SplitHostPort(c.client.RemoteAddr().String())
+	return host
+}
 
 // LinkAddr is the address that the client called.
 func (c *Conn) LinkAddr() string { return c.client.LocalAddr().String() }
@@ -151,8 +169,11 @@ func (c *Conn) Spawn(task func()) {
 // finish follows the connection's end and the last of its goroutines.
 func (c *Conn) finish() {
 	defer c.link.forget(c)
+	if c.captured != nil {
+		c.captured.Ended()
+	}
 	if c.ended == Cut && c.closedBy != nil {
-		c.link.serving.Go(func() { c.closedBy.watchClosed(c.client.TCPConn, c.route.EndsTLS) })
+		c.link.serving.Go(func() { c.closedBy.watchClosed(c.client.Stream, c.route.EndsTLS) })
 		return
 	}
 	if c.ended == Cut {
@@ -203,7 +224,7 @@ func (c *Conn) Adopt(upstream *Socket) bool {
 
 // Connect opens one more connection to the upstream, which is the caller's to close.
 func (c *Conn) Connect() (*Socket, error) {
-	tcp, err := c.route.Upstream.Dial(c.ctx)
+	stream, err := c.route.Upstream.Dial(c.ctx)
 	if c.ctx.Err() == nil {
 		c.link.traffic.upstreamFails.Store(err != nil)
 	}
@@ -211,7 +232,9 @@ func (c *Conn) Connect() (*Socket, error) {
 	if err != nil {
 		return nil, err
 	}
-	return new(Socket).open(tcp, &c.link.traffic.upstream), nil
+	upstream := new(Socket).open(stream, &c.link.traffic.upstream)
+	c.addTap(upstream)
+	return upstream, nil
 }
 
 func (c *Conn) unreachable(err error) {
@@ -292,7 +315,7 @@ func (c *Conn) End(how Ending, cause journal.End) {
 		switch {
 		case s == nil:
 		case how == RST:
-			s.reset()
+			Abort(s.Stream)
 		case how == Cut && s == &c.client:
 			_ = s.CloseWrite()
 			s.hurried.Store(false)
@@ -344,6 +367,9 @@ func (o outlet) write(data []byte) error {
 }
 
 func (o outlet) closeWrite() {
+	if w := o.socket.watched; w != nil && w.tap != nil {
+		w.tap.ClientLeft()
+	}
 	if o.socket.tls != nil {
 		_ = o.socket.tls.CloseWrite()
 	}

@@ -41,7 +41,7 @@ func CopyAll(write func([]byte) error, src io.Reader) (readErr, writeErr error) 
 	for readErr == nil && writeErr == nil {
 		var b *buffer
 		var data []byte
-		if plain != nil && plain.tls == nil {
+		if plain != nil && plain.isBare() {
 			b, data, readErr = plain.wire.readPooled()
 			plain.countRead(len(data))
 		} else {

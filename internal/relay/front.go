@@ -17,6 +17,7 @@ type Front struct {
 	inbox  *inbox
 	tls    *tls.Conn
 	unread []byte // taken to learn how the connection starts, and given again
+	ahead  *readAhead
 }
 
 // Read returns io.EOF for the client's FIN. After any other error the connection has ended.
@@ -28,8 +29,14 @@ func (f *Front) Read(p []byte) (n int, err error) {
 		return n, nil
 	case f.tls == nil:
 		return f.inbox.Read(p)
+	case !f.ahead.isSpent():
+		return f.ahead.Read(p)
 	}
-	n, err = f.tls.Read(p)
+	return f.decrypt(p)
+}
+
+func (f *Front) decrypt(p []byte) (int, error) {
+	n, err := f.tls.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, ErrStopped) {
 		f.conn.Note("the client's TLS: " + err.Error())
 		f.conn.BlameEnd(journal.ClientLeft)
@@ -76,7 +83,7 @@ func (c *Conn) WatchClient() <-chan struct{} {
 	return left
 }
 
-func (f *Front) beneathTLS() net.Conn { return behindFaults{f.conn.client.TCPConn, f} }
+func (f *Front) beneathTLS() net.Conn { return behindFaults{f.conn.client.Stream, f} }
 
 // behindFaults is the client's socket behind the connection faults. Only the connection closes or times it.
 type behindFaults struct {

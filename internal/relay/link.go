@@ -6,7 +6,6 @@ import (
 	"container/list"
 	"crypto/tls"
 	"io"
-	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -39,6 +38,9 @@ type Route struct {
 	UpstreamTLS *tls.Config
 	TLSOptional bool // the protocol calls StartTLS itself, if the upstream turns out to need it
 	Preamble
+
+	// Mimic is for a captured connection whose TLS the link ends.
+	Mimic *Mimic
 }
 
 // Preamble is what a protocol has to say before or in a TLS handshake. Each part may be left out.
@@ -112,8 +114,10 @@ func (l *Link) UpstreamFails() bool { return l.traffic.upstreamFails.Load() }
 // SetHandshakeFaults also closes the connections that a new fault would otherwise never reach.
 func (l *Link) SetHandshakeFaults(faults []*toxics.Active) {
 	before := l.handshakeFaults.Swap(&faults)
-	if len(faults) > 0 && !slices.Contains(*before, faults[len(faults)-1]) {
-		l.CloseConns()
+	for _, fault := range faults {
+		if !slices.Contains(*before, fault) {
+			l.CloseWhere(func(c *Conn) bool { return c.Meets(fault) })
+		}
 	}
 }
 
@@ -136,8 +140,9 @@ func (l *Link) SetStreamFaults(streams []*toxics.Active) {
 }
 
 // Accept takes a client's connection over, and returns at once.
-func (l *Link) Accept(client *net.TCPConn, to *Route) {
-	c := newConn(l, client, to)
+func (l *Link) Accept(client Stream, to *Route) { l.accept(newConn(l, client, to)) }
+
+func (l *Link) accept(c *Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.serving.Add(1)
@@ -164,12 +169,19 @@ func (l *Link) forget(c *Conn) {
 }
 
 // CloseConns closes every connection. It waits for nothing.
-func (l *Link) CloseConns() {
+func (l *Link) CloseConns() { l.CloseWhere(func(*Conn) bool { return true }) }
+
+// CloseWhere closes some, and reports whether there were any.
+func (l *Link) CloseWhere(picks func(*Conn) bool) (closed bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for e := l.conns.Front(); e != nil; e = e.Next() {
-		e.Value.(*Conn).abandon()
+		if c := e.Value.(*Conn); picks(c) {
+			c.abandon()
+			closed = true
+		}
 	}
+	return closed
 }
 
 // Wait returns once the goroutines of every connection have ended.

@@ -69,6 +69,9 @@ func (l *Listener) resume() error {
 
 const fullBacklog = 1 << 16 // the kernel lowers it to its own limit
 
+// Ignore leaves new connections unanswered until Serve.
+func (l *Listener) Ignore() error { return l.fillBacklog() }
+
 // fillBacklog fills the backlog, after which the kernel leaves each new SYN unanswered. That needs no privilege.
 func (l *Listener) fillBacklog() error {
 	l.Suspend()

@@ -2,7 +2,6 @@ package relay
 
 import (
 	"context"
-	"net"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -80,7 +79,7 @@ func (l *Link) closeConnsFor(o *Outage) (wasOpen bool) {
 }
 
 // watchClosed waits for a client to use a connection that the outage closed, as a pool does, and then resets it as a closed socket would.
-func (o *Outage) watchClosed(client *net.TCPConn, withTLS bool) {
+func (o *Outage) watchClosed(client Stream, withTLS bool) {
 	defer client.Close()
 	_ = client.SetReadDeadline(time.Time{})
 	defer context.AfterFunc(o.ctx, func() { _ = client.Close() })()
@@ -90,6 +89,6 @@ func (o *Outage) watchClosed(client *net.TCPConn, withTLS bool) {
 	}
 	if n, _ := client.Read(make([]byte, goodbye+1)); n > goodbye {
 		signal(o.tries)
-		_ = client.SetLinger(0)
+		Abort(client)
 	}
 }

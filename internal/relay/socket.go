@@ -30,16 +30,23 @@ var past = time.Unix(1, 0)
 // DialTimeout bounds a dial, and a TLS handshake with the upstream.
 const DialTimeout = 10 * time.Second
 
+// Stream is a TCP or a Unix connection.
+type Stream interface {
+	net.Conn
+	syscall.Conn
+	CloseWrite() error
+}
+
 // Upstream is where a link's connections lead.
 type Upstream interface {
-	Dial(ctx context.Context) (*net.TCPConn, error)
+	Dial(ctx context.Context) (Stream, error)
 }
 
 // Dialled is an upstream at a host:port.
 type Dialled string
 
 // Dial implements Upstream.
-func (addr Dialled) Dial(ctx context.Context) (*net.TCPConn, error) {
+func (addr Dialled) Dial(ctx context.Context) (Stream, error) {
 	dialer := net.Dialer{Timeout: DialTimeout, KeepAlive: -1}
 	tcp, err := dialer.DialContext(ctx, "tcp", string(addr))
 	if err != nil {
@@ -51,9 +58,10 @@ func (addr Dialled) Dial(ctx context.Context) (*net.TCPConn, error) {
 // patience is how long a write may stall once the other peer is known to be gone.
 const patience = 2 * time.Second
 
-// Socket is one of a connection's two TCP sockets.
+// Socket is one of a connection's two sockets.
 type Socket struct {
-	*net.TCPConn
+	Stream
+	watched       *watched // nil unless its connection was captured
 	wire          wire
 	tls           *tls.Conn // to an upstream; a client's is behind the connection faults
 	counts        *byteCounts
@@ -64,9 +72,9 @@ type Socket struct {
 	hurried       atomic.Bool
 }
 
-func (s *Socket) open(tcp *net.TCPConn, counts *byteCounts) *Socket {
-	s.TCPConn, s.counts = tcp, counts
-	s.wire.open(tcp)
+func (s *Socket) open(stream Stream, counts *byteCounts) *Socket {
+	s.Stream, s.counts = stream, counts
+	s.wire.open(stream)
 	return s
 }
 
@@ -74,13 +82,28 @@ func (s *Socket) open(tcp *net.TCPConn, counts *byteCounts) *Socket {
 func (s *Socket) IsTLS() bool { return s.tls != nil }
 
 func (s *Socket) Read(p []byte) (int, error) {
+	if s.watched != nil {
+		return s.watched.read(p, s.readPlain)
+	}
+	return s.readPlain(p)
+}
+
+func (s *Socket) readPlain(p []byte) (int, error) {
 	if s.tls != nil {
 		return s.tls.Read(p)
 	}
 	return s.readWire(p)
 }
 
+// isBare reports that a read of the socket is one of its wire, with nothing in between.
+func (s *Socket) isBare() bool {
+	return s.tls == nil && (s.watched == nil || s.watched.tap == nil && s.watched.wire.isSpent())
+}
+
 func (s *Socket) Write(p []byte) (int, error) {
+	if s.watched != nil && s.watched.tap != nil {
+		s.watched.tap.Sent(p)
+	}
 	if s.tls != nil {
 		return s.tls.Write(p)
 	}
@@ -88,6 +111,13 @@ func (s *Socket) Write(p []byte) (int, error) {
 }
 
 func (s *Socket) readWire(p []byte) (int, error) {
+	if s.watched != nil && !s.watched.wire.isSpent() {
+		return s.watched.wire.Read(p)
+	}
+	return s.receive(p)
+}
+
+func (s *Socket) receive(p []byte) (int, error) {
 	n, err := s.wire.read(p)
 	s.countRead(n)
 	return n, err
@@ -141,16 +171,19 @@ func (s *Socket) EndingOf(err error) Ending {
 	return FIN
 }
 
-func (s *Socket) reset() {
-	_ = s.SetLinger(0)
-	_ = s.Close()
+// Abort closes a stream with an RST. A Unix socket has none, and just closes.
+func Abort(stream Stream) {
+	if tcp, isTCP := stream.(*net.TCPConn); isTCP {
+		_ = tcp.SetLinger(0)
+	}
+	_ = stream.Close()
 }
 
 // linger reads until the peer closes. A close with data unread would send an
 // RST, which may overtake what the peer has yet to read.
 func (s *Socket) linger() {
 	_ = s.SetReadDeadline(time.Now().Add(time.Second))
-	_, _ = io.CopyN(io.Discard, s.TCPConn, 1<<20)
+	_, _ = io.CopyN(io.Discard, s.Stream, 1<<20)
 }
 
 func timedOut(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }

@@ -34,6 +34,9 @@ func (c *Conn) secure(upstream *Socket) bool {
 	upstreamFailed := false
 	server := tls.Server(c.Client.beneathTLS(), &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		c.alpn = c.offers(hello.SupportedProtos)
+		if c.captured != nil {
+			c.captured.serverName = hello.ServerName
+		}
 		if !c.SecureUpstream(upstream) {
 			upstreamFailed = true
 			return nil, ErrStopped
@@ -53,6 +56,9 @@ func (c *Conn) secure(upstream *Socket) bool {
 	case err == nil:
 		c.Client.tls = server
 	case !upstreamFailed:
+		if c.route.Mimic != nil && fault == nil {
+			c.RefusedCertificate()
+		}
 		// OpenSSL sends its TLS 1.3 alert in the clear, which reads here as a bad record.
 		c.Note("the TLS handshake with the client failed: " + strings.Replace(err.Error(), "local error: tls: bad record MAC", "it refused the certificate", 1))
 		c.BlameEnd(journal.ClientLeft)
@@ -80,7 +86,7 @@ func (c *Conn) Agreed(protocol string) bool { return slices.Contains(c.alpn, pro
 
 func (c *Conn) pickHandshakeFault() *toxics.Active {
 	for _, a := range *c.link.handshakeFaults.Load() {
-		if a.Fires(a.Next()) {
+		if c.Meets(a) && a.Fires(a.Next()) {
 			return a
 		}
 	}
@@ -112,6 +118,9 @@ func (c *Conn) stall(fault *toxics.Active) {
 func (c *Conn) certificate(asked string, fault *toxics.Active) (*tls.Certificate, error) {
 	own, _, _ := net.SplitHostPort(c.client.LocalAddr().String())
 	hosts := []string{asked, own, "localhost", "127.0.0.1", "::1"}
+	if c.route.Mimic != nil {
+		hosts = []string{c.mimickedHost()}
+	}
 	switch problem := problemOf(fault); {
 	case problem == toxics.Expired:
 		return certs.Trusted().IssueExpired(hosts...)
@@ -119,6 +128,8 @@ func (c *Conn) certificate(asked string, fault *toxics.Active) (*tls.Certificate
 		return certs.Trusted().Issue("wrong-host.invalid")
 	case problem == toxics.Untrusted:
 		return certs.Stranger().Issue(hosts...)
+	case c.route.Mimic != nil:
+		return c.mimickedCertificate()
 	case c.route.Certificate != nil:
 		return c.route.Certificate, nil
 	}
@@ -147,12 +158,14 @@ func (c *Conn) Handshake(upstream *Socket) error {
 
 // StartTLS is Handshake that also does so where TLS is optional.
 func (c *Conn) StartTLS(upstream *Socket) error {
-
 	ctx, cancel := context.WithTimeout(c.ctx, DialTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = upstream.Close() })()
 	config := c.route.UpstreamTLS.Clone()
 	config.NextProtos = slices.Clone(c.alpn)
+	if mimic := c.route.Mimic; mimic != nil && mimic.Roots != nil {
+		c.mimicClient(config)
+	}
 	client := tls.Client(beneathTLS{upstream}, config)
 	var err error
 	if c.route.AskForTLS != nil {
@@ -177,8 +190,9 @@ type beneathTLS struct{ *Socket }
 func (b beneathTLS) Read(p []byte) (int, error)  { return b.readWire(p) }
 func (b beneathTLS) Write(p []byte) (int, error) { return b.writeWire(p) }
 
-// copyDecrypted relays bytes on a link with TLS on either side.
-func (c *Conn) copyDecrypted(upstream *Socket) {
+// CopyDecrypted relays bytes on a link with TLS on either side.
+func (c *Conn) CopyDecrypted(upstream *Socket) {
+	c.entry()
 	c.Spawn(func() {
 		if readErr, writeErr := CopyAll(c.Client.Send, upstream); writeErr == nil {
 			c.Client.EndAs(upstream, readErr)

@@ -5,7 +5,6 @@ package relay
 import (
 	"cmp"
 	"io"
-	"net"
 	"os"
 	"syscall"
 	"unsafe"
@@ -13,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// wire reads and writes a TCP socket. The calls never block, so they are made
+// wire reads and writes a socket. The calls never block, so they are made
 // without telling the scheduler: on loopback each runs the whole TCP stack, which
 // takes long enough for the runtime to hand the processor to another thread.
 type wire struct {
@@ -38,9 +37,9 @@ func (t *transfer) run(name string, wait func(func(uintptr) bool) error, data []
 	return os.NewSyscallError(name, t.errno)
 }
 
-func (w *wire) open(tcp *net.TCPConn) {
+func (w *wire) open(stream Stream) {
 	w.in.try, w.out.try = w.receive, w.send
-	w.raw, _ = tcp.SyscallConn() // it fails only for a nil connection
+	w.raw, _ = stream.SyscallConn() // it fails only for a nil connection
 }
 
 func call(trap, fd uintptr, data unsafe.Pointer, size, flags uintptr) (int, syscall.Errno) {

@@ -2,18 +2,14 @@
 
 package relay
 
-import (
-	"net"
-)
-
-// wire reads and writes a TCP socket.
+// wire reads and writes a socket.
 type wire struct {
-	tcp   *net.TCPConn
-	quiet quietReader
+	stream Stream
+	quiet  quietReader
 }
 
-func (w *wire) open(tcp *net.TCPConn)                { w.tcp = tcp }
-func (w *wire) read(p []byte) (int, error)           { return w.tcp.Read(p) }
-func (w *wire) readPooled() (*buffer, []byte, error) { return w.quiet.read(w.tcp) }
-func (w *wire) write(p []byte) (int, error)          { return w.tcp.Write(p) }
-func (w *wire) closeWrite()                          { _ = w.tcp.CloseWrite() }
+func (w *wire) open(stream Stream)                   { w.stream = stream }
+func (w *wire) read(p []byte) (int, error)           { return w.stream.Read(p) }
+func (w *wire) readPooled() (*buffer, []byte, error) { return w.quiet.read(w.stream) }
+func (w *wire) write(p []byte) (int, error)          { return w.stream.Write(p) }
+func (w *wire) closeWrite()                          { _ = w.stream.CloseWrite() }

@@ -88,7 +88,7 @@ func (g generator) of(t reflect.Type) *schema {
 	case reflect.TypeFor[service.Command]():
 		return oneOrMore(scalar)
 	case reflect.TypeFor[hub.Stub]():
-		return mapOf(of[hub.StubReply](g)())
+		return either(mapOf(of[hub.StubReply](g)()), &schema{Type: "string"})
 	case reflect.TypeFor[toxics.Body]():
 		return either(g.object(t), &schema{})
 	case reflect.TypeFor[checks.Pattern]():

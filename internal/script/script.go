@@ -232,6 +232,9 @@ func (s *Script) do(ctx context.Context, step *Step) (*probe.Output, error) {
 	if s.Limit != 0 {
 		step.Timeout = min(cmp.Or(step.Timeout, probe.DefaultTimeout), s.Limit)
 	}
+	if step.Probe {
+		s.Instance.Rewind()
+	}
 	return step.Do(ctx, s.Instance)
 }
 

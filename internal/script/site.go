@@ -91,7 +91,7 @@ func (s *Site) complete(step *Step) (err error) {
 		_, err = s.Instance.Service(step.service)
 	case "clear":
 		known := slices.Concat(s.Instance.Names(), s.Instance.Topology.Profiles.Keys(), []string{"true", "all"})
-		if !slices.Contains(known, step.Clear) {
+		if _, err := s.Instance.Protocol(step.Clear); err != nil && !slices.Contains(known, step.Clear) {
 			return conf.Unknown("link or profile", step.Clear, known)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"text/tabwriter"
 	"time"
 
@@ -39,6 +40,7 @@ type Options struct {
 	NoAuth  bool
 	// LinksOnly opens the links of a compose topology from inside its stack.
 	LinksOnly bool
+	Forward   string // the address of a forward proxy to offer, if any
 	Out       io.Writer
 }
 
@@ -84,16 +86,45 @@ func Run(ctx context.Context, o Options) error {
 			return fmt.Errorf("%s: %w", o.Config, err)
 		}
 	}
-	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 15 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ConnState: new(connectionLimit).follow,
-		ErrorLog:  slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
+	if o.Forward != "" {
+		stop, err := o.startForward(handler)
+		if err != nil {
+			return fmt.Errorf("--forward: %w", err)
+		}
+		defer stop()
 	}
+	server := o.newServer(handler)
 	defer server.Close()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	o.announce(listener.Addr().String(), booted)
 	return o.watch(ctx, booted, failed)
+}
+
+func (o *Options) newServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler: handler, ReadHeaderTimeout: 15 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ConnState: new(connectionLimit).follow,
+		ErrorLog:  slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
+	}
+}
+
+// Beside offers the API for an instance that someone else runs, until stop is called.
+func Beside(o Options, instance *topology.Instance) (url string, stop func(), err error) {
+	if err := o.adopt(instance); err != nil {
+		return "", nil, err
+	}
+	listener, err := o.listen()
+	if err != nil {
+		return "", nil, err
+	}
+	server := o.newServer(api.New(o.Options))
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(listener) })
+	return "http://" + relay.Dialable(listener.Addr().String()), func() {
+		_ = server.Close()
+		serving.Wait()
+	}, nil
 }
 
 func (o *Options) listen() (net.Listener, error) {
@@ -174,7 +205,7 @@ func (o *Options) announce(addr string, booted *topology.Instance) {
 	table := tabwriter.NewWriter(o.Out, 0, 0, 2, ' ', 0)
 	links := o.Hub.Links()
 	for _, l := range links {
-		fmt.Fprintf(table, "link\t%s\t%s\t-> %s\n", l.Name, l.URL, cmp.Or(l.Upstream, "stub"))
+		fmt.Fprintf(table, "link\t%s\t%s\t-> %s\n", l.Name, cmp.Or(l.URL, "captured"), cmp.Or(l.Upstream, "stub"))
 	}
 	if booted != nil {
 		described := o.Topology()

@@ -4,6 +4,7 @@ package service
 import (
 	"errors"
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -18,6 +19,15 @@ type Command struct {
 	Args []string
 	Dir  string
 	Env  []string
+	// Start, unless it is nil, takes the place of the process's own Start.
+	Start func(*exec.Cmd) error
+}
+
+func (c Command) start(cmd *exec.Cmd) error {
+	if c.Start == nil {
+		return cmd.Start()
+	}
+	return c.Start(cmd)
 }
 
 // DecodeNode reads a list of arguments, or a string to split into words.

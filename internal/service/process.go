@@ -56,7 +56,7 @@ func (s *Supervisor) start(c Command, stdout, stderr *os.File, isService bool) (
 	}
 	p, watchdog := &process{mark: s.nextMark(), exited: make(chan struct{}), grace: s.grace()}, s.watchdog
 	cmd := &exec.Cmd{Path: path, Args: c.Args, Dir: c.Dir, Env: append(slices.Clip(c.Env), markVariable(p.mark)), Stdout: stdout, Stderr: stderr, SysProcAttr: ownGroup()}
-	if err := cmd.Start(); err != nil {
+	if err := c.start(cmd); err != nil {
 		return nil, err
 	}
 	p.pid = cmd.Process.Pid

@@ -34,3 +34,8 @@ func (*watchdog) watch(int)           {}
 func (*watchdog) forget(int)          {}
 func (*watchdog) watchProject(string) {}
 func (*watchdog) close()              {}
+
+var passedOn = []os.Signal{os.Interrupt}
+
+// cameFromTerminal holds since a console sends Ctrl-C to all of its processes.
+func cameFromTerminal(os.Signal) bool { return true }

@@ -25,6 +25,19 @@ func inGroup(pid, group int) bool {
 	return actual == group
 }
 
+var passedOn = []os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2}
+
+// cameFromTerminal tells a signal that the terminal has also sent to the rest of our process group.
+func cameFromTerminal(received os.Signal) bool {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer terminal.Close()
+	foreground, _ := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	return (received == unix.SIGINT || received == unix.SIGQUIT) && inGroup(0, foreground)
+}
+
 func exitOf(state *os.ProcessState) Exit {
 	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
 		return Exit{128 + int(status.Signal()), unix.SignalName(status.Signal())}

@@ -81,6 +81,17 @@ func (s *Supervisor) TempDir(prefix string, access Access) (string, error) {
 
 // Build runs a build once for each key, and returns the folder that it was given.
 func (s *Supervisor) Build(ctx context.Context, key string, command func(dir string) (Command, error)) (string, error) {
+	return s.Fill(ctx, key, func(dir string) error {
+		c, err := command(dir)
+		if err == nil {
+			_, err = s.Output(ctx, c)
+		}
+		return err
+	})
+}
+
+// Fill has a folder filled once for each key, and returns it.
+func (s *Supervisor) Fill(ctx context.Context, key string, fill func(dir string) error) (string, error) {
 	if err := s.open(); err != nil {
 		return "", err
 	}
@@ -93,23 +104,12 @@ func (s *Supervisor) Build(ctx context.Context, key string, command func(dir str
 	b.Lock()
 	defer b.Unlock()
 	if !b.done {
-		b.dir, b.err = s.build(ctx, command)
+		if b.dir, b.err = s.TempDir("build", Readable); b.err == nil {
+			b.err = fill(b.dir)
+		}
 		b.done = ctx.Err() == nil // another caller may have more patience
 	}
 	return b.dir, b.err
-}
-
-func (s *Supervisor) build(ctx context.Context, command func(dir string) (Command, error)) (string, error) {
-	dir, err := s.TempDir("build", Readable)
-	if err != nil {
-		return "", err
-	}
-	c, err := command(dir)
-	if err != nil {
-		return "", err
-	}
-	_, err = s.Output(ctx, c)
-	return dir, err
 }
 
 // Output runs a command that has to succeed, and returns its standard output.

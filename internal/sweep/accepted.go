@@ -77,7 +77,7 @@ func ReadAccepted(path string, updating bool) (*Accepted, error) {
 var (
 	// nearestModes is those that stand for a mode which was not tried on a call when its case was accepted.
 	nearestModes = map[string][]string{
-		"403": {"401"}, "503-html": {"503"}, "stall": {"hang", "drip", "cut-body"}, "html": {"cut-body"}, "wrong-shape": {"cut-body"},
+		"dns": {"refused"}, "403": {"401"}, "503-html": {"503"}, "stall": {"hang", "drip", "cut-body"}, "html": {"cut-body"}, "wrong-shape": {"cut-body"},
 	}
 	// splitInto is what a case may be graded now that once had a wider grade.
 	splitInto = map[report.Grade][]report.Grade{

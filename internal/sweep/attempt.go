@@ -10,6 +10,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/experiment"
+	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/wait"
 )
@@ -33,6 +34,8 @@ type leftOut string
 const (
 	noBody      leftOut = "the reply had no body to harm"
 	notMade     leftOut = "that run did not make the call"
+	notLookedUp leftOut = "that run did not look the name up"
+	notRecorded leftOut = "it then made a write beyond this machine that the recording lacks, which --live HOST would send"
 	alreadyHung leftOut = "it kept waiting on a link where it had already been seen to wait out the deadline"
 )
 
@@ -122,6 +125,8 @@ func (j *judge) conclude(ctx context.Context, run *experiment.Run) (fit bool, er
 	switch why := j.blindness(t.call.link); {
 	case why != "" && !slices.Contains(report.FailingGrades(false), r.grade):
 		return fit, errors.New(why)
+	case j.missed != "" && fit:
+		a.leftOut = notRecorded
 	case j.out.TimedOut && j.deadline < j.Deadline && fit:
 		a.leftOut = alreadyHung
 	case own.Fired || j.died != nil:
@@ -129,6 +134,8 @@ func (j *judge) conclude(ctx context.Context, run *experiment.Run) (fit bool, er
 		if j.recoveries.blameEarlier(j.stuck) {
 			a.leftOut = notMade
 		}
+	case t.mode.cause == proto.UnknownHost:
+		a.leftOut = notLookedUp
 	case j.pooled:
 		r = *rule(report.Unproven, "", "The fault met a pooled connection that the probe did not use")
 	case t.call.match != nil && len(t.call.among(j.wire.Entries)) > 0 && t.when != report.Later:

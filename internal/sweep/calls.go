@@ -22,6 +22,7 @@ type call struct {
 	sort                  *proto.Calls
 	sample                toxics.Call // a request that it stands for, with * for each id
 	writes, nonIdempotent bool
+	lookedUp              bool // its link is captured, and has a name that a lookup may fail for
 	optional              bool // the user says that losing it is by design
 
 	// What it looks like when healthy.
@@ -48,7 +49,7 @@ func (c *call) key() string { return c.link + " " + c.String() }
 // isNamed reports whether name is the call's link, the call itself or its path.
 func (c *call) isNamed(name string) bool {
 	_, path, _ := strings.Cut(c.String(), " ")
-	return name == c.link || name == c.String() || name == path && path != ""
+	return namesLink(name, c.link) || name == c.String() || name == path && path != ""
 }
 
 // among returns the entries that are this call.
@@ -73,7 +74,7 @@ func (s *sweeper) callsIn(runs []*observation) (steady []*call, unsteady []strin
 	}
 	for n, run := range runs {
 		for _, e := range run.wire.Entries {
-			if d := s.protocols[e.Link].CallsOf(e); d != nil {
+			if d := s.links.protocol(e.Link).CallsOf(e); d != nil {
 				routes[n] = append(routes[n], routeOf(e, d, run.saved))
 			}
 		}
@@ -84,7 +85,8 @@ func (s *sweeper) callsIn(runs []*observation) (steady []*call, unsteady []strin
 			add(s.callOf(r))
 		}
 		for _, link := range run.crossed {
-			add(&call{link: link, protocol: s.protocols[link]})
+			captured := s.links.named(link).Captured
+			add(&call{link: link, protocol: s.links.protocol(link), lookedUp: captured != nil && captured.LookedUp})
 		}
 	}
 	for _, c := range order {
@@ -102,7 +104,7 @@ func (s *sweeper) callsIn(runs []*observation) (steady []*call, unsteady []strin
 }
 
 func (s *sweeper) callOf(r route) *call {
-	c := &call{link: r.link, protocol: s.protocols[r.link], sort: r.sort, sample: toxics.Call{Method: r.method, Target: r.target()}}
+	c := &call{link: r.link, protocol: s.links.protocol(r.link), sort: r.sort, sample: toxics.Call{Method: r.method, Target: r.target()}}
 	c.match = r.sort.Match(r.method, r.target())
 	if !slices.ContainsFunc(s.Reads, func(read *toxics.Match) bool { return read.Matches(&c.sample) }) {
 		c.writes, c.nonIdempotent = r.sort.Changes(r.method, r.target())

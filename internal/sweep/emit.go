@@ -44,14 +44,31 @@ func (s *sweeper) emit(a *attempt, path string) error {
 	if err != nil {
 		return err
 	}
-	text, err := s.replayOf(a, dir)
+	recording := strings.TrimSuffix(path, ".yaml") + ".har"
+	text, err := s.replayOf(a, dir, filepath.Base(recording))
 	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	return files.Replace(map[string][]byte{path: text})
+	contents := map[string][]byte{path: text}
+	if s.Target.command != nil && s.recorded() != nil {
+		if contents[recording], err = s.Target.Topology.Capturing.Tape.HAR(s.Version); err != nil {
+			return err
+		}
+	}
+	return files.Replace(contents)
+}
+
+// recorded lists the destinations that were played back, which a replay must not call for real either.
+func (s *sweeper) recorded() (names []string) {
+	if tape := s.Target.Topology.Capturing.Tape; tape != nil {
+		for _, x := range tape.Exchanges() {
+			names = union(names, []string{x.To})
+		}
+	}
+	return names
 }
 
 // findingLine is the first line of an emitted replay, by which a later sweep knows whose it is.

@@ -34,8 +34,8 @@ func literalTree(n *conf.Node) *conf.Node {
 	return out
 }
 
-// replayOf is the text of a finding's replay, for a file in dir.
-func (s *sweeper) replayOf(a *attempt, dir string) ([]byte, error) {
+// replayOf is the text of a finding's replay, for a file in dir. recording is the name of a HAR file there.
+func (s *sweeper) replayOf(a *attempt, dir, recording string) ([]byte, error) {
 	t := a.trial
 	headline, _, _ := strings.Cut(report.Printable(a.result.Evidence()), "\n")
 	file := entry("guards", conf.String(fmt.Sprintf("%s with %s was %s: %s", t.call, t.name(), a.result.Grade(), headline)))
@@ -44,7 +44,7 @@ func (s *sweeper) replayOf(a *attempt, dir string) ([]byte, error) {
 		file = file.With("based_on", conf.String(relative(dir, s.Target.Pos.File)))
 	} else {
 		var remarks []string
-		file, remarks = s.withCommand(file, dir)
+		file, remarks = s.withCommand(file, dir, recording)
 		comment = append(comment, remarks...)
 	}
 	if s.Target.variant != "" {
@@ -82,14 +82,20 @@ func relative(dir, path string) string {
 }
 
 // withCommand adds the links, the probe and healthy. The remarks say which variables the user has to set.
-func (s *sweeper) withCommand(file *conf.Node, dir string) (_ *conf.Node, remarks []string) {
-	var links *conf.Node
+func (s *sweeper) withCommand(file *conf.Node, dir, recording string) (_ *conf.Node, remarks []string) {
+	links := &conf.Node{Kind: conf.Map}
+	if s.Target.Topology.Captures() {
+		file = file.With("capture", conf.Encode(true))
+	}
+	for _, to := range s.recorded() {
+		links = links.With(strings.ReplaceAll(slug(to), "-", "_"), entry("capture", conf.String(to)).With("stub", literalText(recording)))
+	}
 	for _, p := range s.Target.command.Get("links").Pairs {
 		name, upstream := p.Key.Text, p.Value
 		if typed := strings.ReplaceAll(upstream.Text, "$$", "$"); secret.Hide(typed) != typed {
 			upstream, remarks = conf.String("${env."+name+"}"), append(remarks, "# Set "+name+" to its upstream, which holds a credential.")
 		}
-		if s.protocols[name].Takes(toxics.HTTP) {
+		if s.links.protocol(name).Takes(toxics.HTTP) {
 			upstream = entry("upstream", upstream).With("rewrite", entry("urls", conf.Encode(true)))
 		}
 		links = links.With(name, upstream)

@@ -158,7 +158,11 @@ func (g *grader) silent() *ruling {
 
 func (g *grader) storm() *ruling {
 	made := g.trial.call.among(g.wire.Entries)
-	how := journal.Storm(made, max(g.trial.call.mostRepeats, 1))
+	usual := g.trial.call.mostRepeats
+	if g.trial.call.match == nil {
+		usual = g.trial.call.fewestMade // each of its requests may meet a refusal of its own
+	}
+	how := journal.Storm(made, max(usual, 1))
 	// One that is backing off at the deadline is slow. If its first retry came too soon, the case for once shows that.
 	if how == "" || g.out.TimedOut && slices.ContainsFunc(journal.ByTarget(made), journal.BacksOff) {
 		return nil

@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/evidence"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/probe"
-	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/proto/http1"
 	"github.com/faultproxy/faultproxy/internal/proto/web"
 	"github.com/faultproxy/faultproxy/internal/report"
@@ -55,10 +55,16 @@ func wire(pause time.Duration, calls ...string) *evidence.Wire {
 	return w
 }
 
+func sweeperOfAPI() *sweeper {
+	s := new(sweeper)
+	s.links.learn([]control.Link{{Name: "api", ProtocolName: http1.Protocol.Name}})
+	return s
+}
+
 // gradeOf learns from the healthy outputs and calls, and grades o as a failure of the first of those calls.
 func gradeOf(t *testing.T, healthy, calls []string, fault string, o *observation) ruling {
 	t.Helper()
-	s := &sweeper{protocols: map[string]*proto.Protocol{"api": http1.Protocol}}
+	s := sweeperOfAPI()
 	var runs []*observation
 	for _, text := range healthy {
 		runs = append(runs, &observation{out: printed(0, text), logs: "INFO GET /peers 200 OK 1ms", wire: wire(time.Second, calls...)})
@@ -227,7 +233,7 @@ func TestAResultMayDriftButNotVanish(t *testing.T) {
 }
 
 func TestIDsInPathsBecomeStars(t *testing.T) {
-	s := &sweeper{protocols: map[string]*proto.Protocol{"api": http1.Protocol}}
+	s := sweeperOfAPI()
 	calls, unsteady := s.callsIn([]*observation{
 		{wire: wire(0, "GET /v2/users/17?x=1 200", "GET /jobs/kiwi/log 200", "GET /update 200")},
 		{wire: wire(0, "GET /v2/users/17?x=2 200", "GET /jobs/plum/log 200")},
@@ -304,7 +310,7 @@ func BenchmarkGrade(b *testing.B) {
 			}
 			return out.String()
 		}
-		s := &sweeper{protocols: map[string]*proto.Protocol{"api": http1.Protocol}}
+		s := sweeperOfAPI()
 		var runs []*observation
 		for run := range healthyRuns {
 			runs = append(runs, &observation{out: printed(0, page(run)), wire: wire(0, "GET /a 200")})
@@ -321,7 +327,7 @@ func BenchmarkGrade(b *testing.B) {
 }
 
 func TestAFailedFallbackMayGiveTheFirstFailureAsItsCause(t *testing.T) {
-	s := &sweeper{protocols: map[string]*proto.Protocol{"api": http1.Protocol}}
+	s := sweeperOfAPI()
 	trialOf := func(under []*trial, fault string, calls ...string) *trial {
 		runs := []*observation{{out: printed(0, "beta"), wire: wire(0, calls...)}}
 		learnt, _ := s.callsIn(runs)

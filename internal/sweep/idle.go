@@ -3,7 +3,6 @@ package sweep
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,9 +10,9 @@ import (
 )
 
 func (s *sweeper) idleLinks() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.protocols)), func(name string) bool {
+	return slices.DeleteFunc(s.links.names(), func(name string) bool {
 		_, called := s.called.Load(name)
-		return called
+		return called || s.links.named(name).Captured != nil && s.Target.Topology.Links.Get(name) == nil
 	})
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/faultproxy/faultproxy/internal/evidence"
 	"github.com/faultproxy/faultproxy/internal/experiment"
 	"github.com/faultproxy/faultproxy/internal/journal"
-	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/script"
 )
@@ -41,39 +40,46 @@ func (s *sweeper) learn(ctx context.Context, under []*trial) (*baseline, error) 
 }
 
 func (s *sweeper) sample(ctx context.Context, seat *seat, under []*trial) (runs []*observation, err error) {
-	healthy := len(under) == 0
-	for i := range 1 + healthyRuns {
-		o, record := s.newObserver(fmt.Sprint("learn", s.runs.Add(1))), report.Case{Verdict: report.Pass}
-		before := func(ctx context.Context, _ *experiment.Run) error {
-			if healthy && i == 0 {
-				return s.survey(ctx, o.site)
-			}
-			return nil
-		}
-		h := hooks{before: before}
-		if healthy && i == healthyRuns && s.pool.fresh {
-			h.after = o.visitAgain
-		}
-		_, err := seat.conduct(ctx, o.asExperiment(faultsOf(under), h), &record)
-		if err != nil {
-			return nil, err
-		}
-		if healthy {
-			err = s.checkHealthy(o.site, &o.observation, &record)
-		}
-		if err != nil {
-			record.Clean()
-			hint := "Check that it works by itself, and that each upstream is running"
-			if i > 0 {
-				hint = "It passed before, so it may not be repeatable. A sweep runs it many times; --before can reset what it changes"
-			} else if exit := o.out.Exit; s.Target.command != nil && exit != nil && exit.Signal == "" && record.Verdict != report.Pass {
-				hint += fmt.Sprintf(". If that is its answer when all is well, add --healthy-exit %d", exit.Code)
-			}
-			return nil, fmt.Errorf("%w. %s.\n%s", err, hint, record.Explain())
-		}
-		runs = append(runs, &o.observation)
+	if len(under) == 0 && s.Target.Topology.Captures() {
+		err = s.runForReal(ctx, seat)
+	} else {
+		_, err = s.learningRun(ctx, seat, under, 0)
 	}
-	return runs[1:], nil
+	for i := 1; i <= healthyRuns && err == nil; i++ {
+		var run *observation
+		run, err = s.learningRun(ctx, seat, under, i)
+		runs = append(runs, run)
+	}
+	return runs, err
+}
+
+// learningRun makes one of them. It returns what there was to see even if that is an error.
+func (s *sweeper) learningRun(ctx context.Context, seat *seat, under []*trial, number int) (*observation, error) {
+	healthy := len(under) == 0
+	o, record, h := s.newObserver(fmt.Sprint("learn", s.runs.Add(1))), report.Case{Verdict: report.Pass}, hooks{}
+	if healthy && number == 0 {
+		h.before = func(ctx context.Context, _ *experiment.Run) error { return s.survey(ctx, o.site) }
+	} else if healthy && number == healthyRuns && s.pool.fresh && !s.Target.Topology.Captures() {
+		h.after = o.visitAgain
+	}
+	if _, err := seat.conduct(ctx, o.asExperiment(faultsOf(under), h), &record); err != nil || !healthy {
+		return &o.observation, err
+	}
+	if o.missed != "" {
+		return &o.observation, unrecorded(o.missed)
+	}
+	err := s.checkHealthy(o.site, &o.observation, &record)
+	if err == nil {
+		return &o.observation, nil
+	}
+	record.Clean()
+	hint := "Check that it works by itself, and that each upstream is running"
+	if number > 0 {
+		hint = "It passed before, so it may not be repeatable. A sweep runs it many times; --before can reset what it changes"
+	} else if exit := o.out.Exit; s.Target.command != nil && exit != nil && exit.Signal == "" && record.Verdict != report.Pass {
+		hint += fmt.Sprintf(". If that is its answer when all is well, add --healthy-exit %d", exit.Code)
+	}
+	return &o.observation, fmt.Errorf("%w. %s.\n%s", err, hint, record.Explain())
 }
 
 // visitAgain learns what the probe prints at addresses that it has seen before, as it will have when its recovery is checked.
@@ -119,10 +125,12 @@ func (s *sweeper) survey(ctx context.Context, site *script.Site) error {
 	if err != nil {
 		return err
 	}
-	s.protocols = map[string]*proto.Protocol{}
+	s.links.learn(links)
 	var upstreams []string
 	for _, l := range links {
-		s.protocols[l.Name] = l.Protocol()
+		if l.Captured != nil {
+			continue
+		}
 		if action.HTTP != nil {
 			if target, err := url.Parse(action.HTTP.URL); err == nil && strings.Contains(l.URL+"/", target.Host+"/") {
 				s.entrance = l.Name
@@ -130,6 +138,8 @@ func (s *sweeper) survey(ctx context.Context, site *script.Site) error {
 		}
 		upstreams = append(upstreams, fmt.Sprintf("%s (%s)", cmp.Or(l.Upstream, "a stub"), l.Name))
 	}
-	s.Progress.Say("Calling " + strings.Join(upstreams, ", ") + " many times; writes will be repeated.")
+	if upstreams != nil {
+		s.Progress.Say("Calling " + strings.Join(upstreams, ", ") + " many times; writes will be repeated.")
+	}
 	return nil
 }

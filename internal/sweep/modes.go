@@ -105,14 +105,17 @@ func drip(e toxics.Effect) failureMode {
 // failureModes lists the ways that make sense for a call.
 func failureModes(c *call, deadline time.Duration) []failureMode {
 	long := (2*deadline + time.Second).Truncate(time.Second)
-	down := failureMode{name: "refused", effect: &toxics.Down{}, cause: proto.Refused, story: "refused connections"}
+	down := []failureMode{{name: "refused", effect: &toxics.Down{}, cause: proto.Refused, story: "refused connections"}}
+	if c.lookedUp {
+		down = append(down, failureMode{name: "dns", effect: &toxics.DNS{Problem: toxics.NoSuchName}, cause: proto.UnknownHost, story: "could not be looked up"})
+	}
 	switch {
 	case !c.protocol.Takes(toxics.Request):
-		return connectionModes(c, down, long)
+		return append(down, connectionModes(c, long)...)
 	case c.match == nil && c.protocol.Takes(toxics.Handshake):
-		return []failureMode{down, {name: "expired-cert", effect: &toxics.TLS{Problem: toxics.Expired}, cause: proto.BadCertificate, story: "had an expired certificate"}}
+		return append(down, failureMode{name: "expired-cert", effect: &toxics.TLS{Problem: toxics.Expired}, cause: proto.BadCertificate, story: "had an expired certificate"})
 	case c.match == nil:
-		return []failureMode{down}
+		return down
 	}
 	modes := append(c.ownErrors(), hang(&toxics.Hang{Timeout: long}), reset(&toxics.Reset{}), lostReply(&toxics.DropReply{}))
 	// The body of an error is no data.
@@ -151,8 +154,8 @@ func (c *call) rateToLast(long time.Duration) conf.Rate {
 	return conf.Rate(min(c.replySize/int64(long.Seconds()), dripRate))
 }
 
-func connectionModes(c *call, down failureMode, long time.Duration) []failureMode {
-	modes := []failureMode{down, hang(&toxics.Blackhole{}), reset(&toxics.ResetPeer{OneWay: toxics.OneWay{Stream: toxics.Upstream}})}
+func connectionModes(c *call, long time.Duration) []failureMode {
+	modes := []failureMode{hang(&toxics.Blackhole{}), reset(&toxics.ResetPeer{OneWay: toxics.OneWay{Stream: toxics.Upstream}})}
 	if c.replySize > 0 {
 		modes = append(modes, lostReply(&toxics.LimitData{}))
 	}

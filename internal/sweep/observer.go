@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/evidence"
 	"github.com/faultproxy/faultproxy/internal/experiment"
 	"github.com/faultproxy/faultproxy/internal/journal"
@@ -23,20 +25,23 @@ import (
 
 // observation is all that one run of the probe showed.
 type observation struct {
-	out      *probe.Output
-	started  time.Time
-	deadline time.Duration
-	wire     *evidence.Wire
-	hits     uint64 // of the trial's own fault
-	crossed  []string
-	received map[string]int64  // bytes from each link's upstream
-	ports    map[string]string // of each link and service
-	logs     string
-	saved    []string // values that the setup or ${random} made
-	died     error
-	earlier  string        // the last healthy result of this instance
-	after    *probe.Output // of the run that showed it healthy again
-	stuck    string        // how the probe was still broken afterwards
+	out        *probe.Output
+	started    time.Time
+	deadline   time.Duration
+	wire       *evidence.Wire
+	hits       uint64 // of the trial's own fault
+	linksAfter []control.Link
+	missed     string // what a recording was asked for and lacks
+	uncaptured []string
+	crossed    []string
+	received   map[string]int64  // bytes from each link's upstream
+	ports      map[string]string // of each link and service
+	logs       string
+	saved      []string // values that the setup or ${random} made
+	died       error
+	earlier    string        // the last healthy result of this instance
+	after      *probe.Output // of the run that showed it healthy again
+	stuck      string        // how the probe was still broken afterwards
 }
 
 // observer runs the probe once under some faults.
@@ -87,6 +92,8 @@ func (o *observer) asExperiment(faults []toxics.Fault, h hooks) experiment.Exper
 		}}},
 		Conclude: func(ctx context.Context, run *experiment.Run) (bool, error) {
 			o.wire = run.Wire
+			// A link that shows no requests is swept as a whole, so nothing is missed on it.
+			o.wire.Unparsed = slices.DeleteFunc(o.wire.Unparsed, func(link string) bool { return !o.links.protocol(link).Takes(toxics.Request) })
 			if h.after == nil {
 				return run.Instance.Died() == nil, nil
 			}
@@ -125,6 +132,7 @@ func (o *observer) probe(ctx context.Context, timeout time.Duration) (*probe.Act
 		return nil, nil, err
 	}
 	action.Timeout = timeout
+	o.site.Instance.Rewind()
 	out, err := action.Do(ctx, o.site.Instance)
 	return &action, out, err
 }
@@ -144,8 +152,14 @@ func (o *observer) observe(ctx context.Context, run *experiment.Run) error {
 	crossed, crossedErr := run.Window.Crossed(ctx)
 	o.out, o.crossed, o.received, o.saved = out, crossed, map[string]int64{}, slices.Clone(o.site.Vars.Tokens)
 	for _, l := range links {
-		o.received[l.Name] = l.FromUpstream - run.Window.Link(l.Name).FromUpstream
+		before := run.Window.Link(l.Name)
+		o.received[l.Name] = l.FromUpstream - before.FromUpstream
+		if l.Captured != nil && l.Captured.PlayedBack && l.Captured.Missed > cmp.Or(before.Captured, new(control.Captured)).Missed {
+			o.missed = l.Captured.LastMiss
+		}
 	}
+	o.linksAfter, o.uncaptured = links, run.Instance.Uncaptured()
+	o.links.learn(links)
 	for _, name := range crossed {
 		o.called.Store(name, true)
 	}

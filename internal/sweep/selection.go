@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -16,8 +15,8 @@ import (
 func (s *sweeper) selected(trials []*trial) []*trial {
 	var links, calls, faults []string
 	for _, name := range s.Only {
-		switch _, isLink := s.protocols[name]; {
-		case isLink:
+		switch {
+		case s.links.has(name):
 			links = append(links, name)
 		case slices.Contains(report.FailureModes(), modeOf(name)):
 			faults = append(faults, name)
@@ -33,20 +32,21 @@ func (s *sweeper) selected(trials []*trial) []*trial {
 			return true
 		}
 		_, path, _ := strings.Cut(t.call.String(), " ")
-		return !meets(links, t.call.link) || !meets(calls, t.call.String(), path) || !meets(faults, t.mode.name, t.exactName())
+		onLink := len(links) == 0 || slices.ContainsFunc(links, func(name string) bool { return namesLink(name, t.call.link) })
+		return !onLink || !meets(calls, t.call.String(), path) || !meets(faults, t.mode.name, t.exactName())
 	}))
 }
 
 // checkNames refuses a name that is no link, fault or call that the probe has made.
 func (s *sweeper) checkNames(flag string, names []string) error {
-	known := slices.Concat(report.FailureModes(), slices.Collect(maps.Keys(s.protocols)))
+	known := slices.Concat(report.FailureModes(), s.links.names())
 	for _, c := range s.known {
 		_, path, _ := strings.Cut(c.String(), " ")
 		known = append(known, c.String(), path)
 	}
 	known = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(known))), func(name string) bool { return name == "" })
 	for _, name := range names {
-		if !slices.Contains(known, modeOf(name)) {
+		if !slices.Contains(known, modeOf(name)) && !s.links.has(name) {
 			return fmt.Errorf("--%s: %w", flag, conf.Unknown("link, call or fault", name, known))
 		}
 	}
@@ -63,7 +63,7 @@ func (s *sweeper) shardOf(trials []*trial) (ours []*trial) {
 	}
 	// Upstreams are left out, since each shard may have its own.
 	plan := []string{fmt.Sprintln(s.Target.Name, s.Target.variant, s.Deadline, slices.Compact(slices.Sorted(slices.Values(s.Failing))), s.Before)}
-	for flag, names := range map[string][]string{"only ": s.Only, "skip ": s.Skip, "optional ": s.Optional} {
+	for flag, names := range map[string][]string{"only ": s.Only, "skip ": s.Skip, "optional ": s.Optional, "live ": s.Live} {
 		for _, name := range names {
 			plan = append(plan, flag+name)
 		}

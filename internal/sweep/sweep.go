@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/experiment"
-	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 	"github.com/faultproxy/faultproxy/internal/wait"
@@ -29,10 +28,12 @@ type Options struct {
 	Only     []string        // links, calls and faults
 	Skip     []string
 	Optional []string // links and calls that may be lost
+	Live     []string // destinations beyond loopback that may be called many times
 	Before   string   // a shell command to run before each probe
 	Shard    *report.Shard
 	Accepted *Accepted
 	EmitDir  string
+	Version  string // of faultproxy, for a recording that is emitted
 	// Rerun is the command line, given the flags that pick one case.
 	Rerun    func(flags ...string) string
 	Progress report.Progress
@@ -40,11 +41,11 @@ type Options struct {
 
 type sweeper struct {
 	Options
-	protocols map[string]*proto.Protocol
-	entrance  string // the link that an http probe calls itself: to fail it would test nobody's program
-	healthy   *baseline
-	known     []*call // of healthy runs, and of the fallbacks so far
-	result    *report.Report
+	links    linkBook
+	entrance string // the link that an http probe calls itself: to fail it would test nobody's program
+	healthy  *baseline
+	known    []*call // of healthy runs, and of the fallbacks so far
+	result   *report.Report
 
 	pool       *pool
 	overlaps   bool // runs that wait do so side by side
@@ -119,7 +120,9 @@ func (s *sweeper) prepare(ctx context.Context) (trials, scouts []*trial, err err
 	}
 	s.known = s.healthy.calls
 	all := trialsOf(s.healthy.calls, s.healthy, s.Deadline)
-	if len(all) == 0 {
+	if len(all) == 0 && s.Target.Topology.Captures() {
+		return nil, nil, errors.New("the program made no call that every run repeats, so there is nothing to fail. If it keeps a cache, empty that with --before")
+	} else if len(all) == 0 {
 		return nil, nil, errors.New("the probe made no call through any link, so there is nothing to fail. Check that the program " +
 			"takes its address from the link's variable, and that no config file, proxy setting or cache comes first")
 	}

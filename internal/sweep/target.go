@@ -59,7 +59,7 @@ func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
-// FromCommand sweeps a command. Each of links is NAME=UPSTREAM, and sets that variable to a link.
+// FromCommand sweeps a command. Each of links is NAME=UPSTREAM, and sets that variable to a link. With none, the command is captured.
 func FromCommand(loader *replayfile.Loader, links, args []string, healthyExit int) (*Target, error) {
 	dir, err := os.Getwd()
 	if err != nil {
@@ -69,8 +69,7 @@ func FromCommand(loader *replayfile.Loader, links, args []string, healthyExit in
 		return nil, errors.New("give the command to sweep after --")
 	}
 	secret.LearnArguments(args)
-	var upstreams, env *conf.Node
-
+	upstreams, env := &conf.Node{Kind: conf.Map}, &conf.Node{Kind: conf.Map}
 	words := make([]string, len(args))
 	for i, arg := range args {
 		words[i] = literal(arg)
@@ -92,6 +91,9 @@ func FromCommand(loader *replayfile.Loader, links, args []string, healthyExit in
 	var probe, healthy, file *conf.Node
 	probe = probe.With("run", conf.Encode(words)).With("dir", conf.String(literal(dir))).With("env", env).With("inherit", conf.String("*"))
 	file = file.With("name", conf.String(filepath.Base(args[0]))).With("links", upstreams).With("probe", probe).With("healthy", healthy.With("exit", conf.Encode(healthyExit)))
+	if len(links) == 0 {
+		file = file.With("capture", conf.Encode(true))
+	}
 	r, err := loader.Parse(file)
 	if err != nil {
 		return nil, err

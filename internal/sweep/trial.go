@@ -80,7 +80,7 @@ func trialsOf(calls []*call, base *baseline, deadline time.Duration) (trials []*
 		for _, mode := range failureModes(c, deadline) {
 			at := func(when report.Timing) { trials = append(trials, &trial{call: c, mode: mode, when: when, base: base}) }
 			at(report.Always)
-			if level := toxics.New("", mode.effect).Kind.Level; level == toxics.Listener || level == toxics.Handshake {
+			if level := toxics.New("", mode.effect).Kind.Level; level != toxics.Connection && !level.OnRequests() {
 				continue
 			}
 			at(report.Once)

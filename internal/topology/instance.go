@@ -8,13 +8,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/faultproxy/faultproxy/internal/capture"
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/hosts"
 	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/proto"
+	"github.com/faultproxy/faultproxy/internal/protocols"
 	"github.com/faultproxy/faultproxy/internal/relay"
-	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/service"
 )
 
@@ -22,7 +24,8 @@ import (
 type Instance struct {
 	Topology   *Topology
 	Network    control.Network
-	Hub        *hub.Hub // nil unless the links are in this process
+	Hub        *hub.Hub         // nil unless the links are in this process
+	Capture    *capture.Capture // nil unless its programs are captured
 	Services   []*service.Service
 	Supervisor *service.Supervisor // nil in a preview
 
@@ -103,6 +106,9 @@ func (c *Instance) Protocol(name string) (*proto.Protocol, error) {
 	if protocol, ok := c.protocols[name]; ok {
 		return protocol, nil
 	}
+	if c.Topology.Captures() {
+		return protocols.Captured(), hosts.Check(name)
+	}
 	return nil, c.place.noSuchLink(c.Topology, name)
 }
 
@@ -117,14 +123,6 @@ func (c *Instance) Service(name string) (*service.Service, error) {
 		}
 	}
 	return nil, nil
-}
-
-// Environ returns the whole environment of a service or a run step, and learns its secrets.
-func (c *Instance) Environ(v Variables) []string {
-	for name, value := range v.Env {
-		secret.Learn(name, value)
-	}
-	return c.Topology.Env.Clean(slices.Concat(c.Topology.Inherit, v.Inherit), c.withTrust(v.Env))
 }
 
 func (c *Instance) tempDir() (dir string, err error) {
@@ -158,6 +156,10 @@ func (c *Instance) Close() {
 		closing.Go(s.Close)
 	}
 	closing.Wait()
+	if c.Capture != nil {
+		c.Capture.Close()
+		c.Hub.Close() // a service may have called as it stopped
+	}
 	for _, cleanup := range slices.Backward(c.cleanups) {
 		cleanup()
 	}

@@ -2,10 +2,9 @@ package topology
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 
 	"github.com/faultproxy/faultproxy/internal/files"
+	"github.com/faultproxy/faultproxy/internal/har"
 	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/service"
 )
@@ -16,7 +15,7 @@ type machine interface {
 	Build(ctx context.Context, key string, command func(dir string) (service.Command, error)) (dir string, err error)
 	freePort(c *Instance) (int, error)
 	tempDir(c *Instance) (string, error)
-	writeCA(bundle func() []byte) (path string, err error)
+	Fill(ctx context.Context, key string, fill func(dir string) error) (dir string, err error)
 }
 
 type thisMachine struct{ *service.Supervisor }
@@ -37,15 +36,6 @@ func (m thisMachine) tempDir(c *Instance) (string, error) {
 	return dir, err
 }
 
-func (m thisMachine) writeCA(bundle func() []byte) (string, error) {
-	dir, err := m.TempDir("ca", service.Readable)
-	if err != nil {
-		return "", err
-	}
-	path := filepath.Join(dir, "ca.pem")
-	return path, os.WriteFile(path, bundle(), 0o644)
-}
-
 type pretendMachine struct{}
 
 func (pretendMachine) Build(_ context.Context, key string, _ func(string) (service.Command, error)) (string, error) {
@@ -56,13 +46,18 @@ func (pretendMachine) freePort(*Instance) (int, error) { return 1, nil }
 
 func (pretendMachine) tempDir(*Instance) (string, error) { return "/tmp", nil }
 
-func (pretendMachine) writeCA(func() []byte) (string, error) { return "/ca.pem", nil }
+func (pretendMachine) Fill(context.Context, string, func(string) error) (string, error) {
+	return "/", nil
+}
 
 const pretendAddr = "127.0.0.1:1"
 
 func pretendToOpen(_ string, config hub.Config) (addr, trust string, err error) {
-	if config.Protocol().TLS {
+	if config.Stub != nil && config.Stub.Recording != "" {
+		_, err = har.Load(string(config.Stub.Recording))
+	}
+	if config.Protocol().TLS && config.Capture == "" {
 		trust = "a preview's"
 	}
-	return pretendAddr, trust, nil
+	return pretendAddr, trust, err
 }

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"sync"
@@ -19,7 +20,7 @@ func (processes) sharesFiles() bool { return true }
 func (p processes) resolve(c *Instance) error { return p.buildAndResolve(context.Background(), c) }
 
 func (processes) buildAndResolve(ctx context.Context, c *Instance) error {
-	if err := c.build(ctx); err != nil {
+	if err := cmp.Or(c.startCapture(), c.build(ctx)); err != nil {
 		return err
 	}
 	for _, name := range c.Topology.Links.Keys() {
@@ -42,7 +43,7 @@ func (processes) buildAndResolve(ctx context.Context, c *Instance) error {
 			return err
 		}
 	}
-	return nil
+	return c.nameServices()
 }
 
 func (p processes) boot(ctx context.Context, c *Instance) error {
@@ -69,7 +70,7 @@ func (processes) newEndpoint(c *Instance, name string) (endpoint, error) {
 		return c.reservePort(c.Topology.Services.Get(name).Get("port"))
 	}
 	config, addr, err := c.openLink(name, node)
-	if err != nil {
+	if err != nil || config.Capture != "" {
 		return endpoint{}, err
 	}
 	address := config.URL(addr)
@@ -90,7 +91,9 @@ func (c *Instance) resolveService(name string) error {
 			return err
 		}
 	}
-	spec.Run.Env = c.Environ(spec.Variables)
+	if err := c.Prepare(&spec.Run, spec.Variables, name); err != nil {
+		return err
+	}
 	if spec.Ready.Run != nil {
 		spec.Ready.Run.Env = spec.Run.Env
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/hub"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
@@ -21,6 +22,7 @@ type File struct {
 	Extends  string     `key:"extends" doc:"A topology file that this one changes: maps merge deeply, null unsets"`
 	Jobs     *int       `key:"jobs" doc:"How many copies may run at once; the default is 1"`
 	Inherit  []string   `key:"inherit" doc:"Variables of the caller's that every service and run step gets"`
+	Capture  bool       `key:"capture" doc:"Bring every call of the services and run steps to a link, with no change to them"`
 	Compose  *Compose   `key:"compose" doc:"Makes the services the containers of a compose stack"`
 	Services *conf.Node `key:"services" doc:"The programs to start, by name"`
 	Links    *conf.Node `key:"links" doc:"The links to open, by name"`
@@ -76,6 +78,10 @@ type Context struct {
 	Server *Server // if set, nothing is started: the links and services are this server's
 	// RewriteURLs makes `rewrite: {urls: true}` the default of every HTTP link.
 	RewriteURLs bool
+	// Capturing is for the instances that are booted from now on.
+	Capturing hub.Capturing
+	// NeverOpensTLS spares captured programs the variables that make them trust the links.
+	NeverOpensTLS bool
 }
 
 // Topology is a valid topology, or one of its variants.
@@ -89,6 +95,7 @@ type Topology struct {
 
 	node    *conf.Node
 	derived map[string]*Topology
+	watched []string
 }
 
 // Nearest finds the faultproxy.yaml in dir or above it. It returns "" if there is none.
@@ -236,6 +243,9 @@ func validate(t *Topology) (*Topology, error) {
 			}
 		}
 	}
+	if err := t.checkCapture(); err != nil {
+		return nil, err
+	}
 	if t.Server != nil && t.Profiles == nil {
 		t.Profiles = t.Server.profiles
 	}
@@ -270,6 +280,9 @@ func (c *Instance) Faults(d conf.Decoder, n *conf.Node) (faults []toxics.Fault, 
 			}
 			if err := f.Fits(protocol.Protocol); err != nil {
 				return nil, nil, err
+			}
+			if f.Kind.Level.OnRequests() {
+				c.Watch(f.Link)
 			}
 			faults = append(faults, f)
 		}

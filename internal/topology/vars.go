@@ -96,6 +96,9 @@ func (v *Vars) lookup(name string) (*conf.Node, error) {
 		return conf.String(v.instance.builds[owner]), nil
 	case slices.Contains(endpointFields, field) && slices.Contains(v.instance.Names(), owner):
 		e, err := v.instance.endpoint(owner)
+		if err == nil && e.addr == "" {
+			err = fmt.Errorf("link %s is captured, so it has no address: the program calls the real one", owner)
+		}
 		return e.field(field), err
 	}
 	return nil, v.unknown(name)

@@ -14,7 +14,9 @@ type Active struct {
 	Fault
 	*FaultState
 	Baggage string // if set, only requests that carry this scope are touched
-	seed    uint64
+	// ByDestination says that Link is a pattern for what captured programs call.
+	ByDestination bool
+	seed          uint64
 }
 
 // FaultState is what a fault keeps from when it is injected until it is cleared.

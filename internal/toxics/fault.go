@@ -8,13 +8,15 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/hosts"
 	"github.com/faultproxy/faultproxy/internal/secret"
 )
 
 // Fault is one thing going wrong on a link.
 type Fault struct {
 	Pos   conf.Pos
-	Link  string `key:"link,required" doc:"The link to break"`
+	Link  string `key:"link,required" doc:"The link to break; under capture, also a destination such as api.example.com or :5432"`
+	From  string `key:"from" doc:"Only this client: its address or CIDR, or a captured service or program"`
 	Match *Match `key:"match" doc:"Only requests like this one, as in GET /registry/*/peers"`
 	Trigger
 	Optional bool `key:"optional" doc:"The case stays valid if this fault never fires"`
@@ -61,6 +63,10 @@ func (f *Fault) Validate() error {
 	switch {
 	case f.Match != nil && !f.Kind.Level.OnRequests():
 		return fmt.Errorf("%s acts on whole connections and takes no match; to slow or break some requests use delay, hang or reset", f.Kind.Name)
+	case f.Kind.Level == Lookup && f.Counts():
+		return fmt.Errorf("one lookup is several queries, so %s takes no count or probability; `for` limits its time", f.Kind.Name)
+	case f.Kind.Level == Lookup && hosts.Host(f.Link) == "":
+		return fmt.Errorf("%s needs a host's name, and %s has none", f.Kind.Name, f.Link)
 	case f.Kind.Level == Listener && f.Counts():
 		return fmt.Errorf("the kernel answers for %s, so it takes no count or probability; `for` limits its time", f.Kind.Name)
 	}
@@ -72,6 +78,12 @@ func (f *Fault) Fits(p Protocol) error {
 	if !p.Takes(f.Kind.Level) {
 		return f.Pos.Errorf("link %q is %s, but %s needs %s", f.Link, p.Title, f.Kind.Name, f.Kind.Level.needs())
 	}
+	if f.From != "" && !p.Captured && !clientsOf(f.From).IsValid() {
+		return f.Pos.Errorf("link %q is not captured, so from is a client's address or a CIDR, not %q", f.Link, f.From)
+	}
+	if f.From != "" && !p.Captured && f.Kind.Level == Listener {
+		return f.Pos.Errorf("the kernel answers all clients alike for %s, so it takes no from; use reset_peer or blackhole", f.Kind.Name)
+	}
 	if reason, refused := p.Refuses[f.Kind.Name]; refused {
 		return f.Pos.Errorf("%s makes no sense on %s link %q: %s", f.Kind.Name, p.Title, f.Link, reason)
 	}
@@ -80,7 +92,7 @@ func (f *Fault) Fits(p Protocol) error {
 
 // EncodeNode implements conf.Encodable.
 func (f Fault) EncodeNode() *conf.Node {
-	where, when := conf.EncodeFields(f).Split("link", "match")
+	where, when := conf.EncodeFields(f).Split("link", "from", "match")
 	n := where.With(f.Kind.Name, conf.Encode(f.Effect))
 	n.Pairs = append(n.Pairs, when.Pairs...)
 	return n

@@ -19,6 +19,7 @@ var Kinds = []Kind{
 	{"unreachable", Listener, "true", "connect() gets no answer, and open connections go silent until the fault is cleared", effect[Unreachable]},
 	{"corrupt", Connection, "1%", "Flips bits in one direction", effect[Corrupt]},
 	{"tls", Handshake, "expired", "Closes open connections, and meets new ones with a bad certificate or a stalled handshake", effect[TLS]},
+	{"dns", Lookup, "nxdomain", "Closes open connections, and fails the lookups of a captured name", effect[DNS]},
 	{"delay", Request, "2s", "Holds the request, then forwards it", effect[Delay]},
 	{"hang", Request, "60s", "Never forwards or answers; closes when the client leaves, the time is up or the fault is cleared", effect[Hang]},
 	{"reset", Request, "true", "Sends a real RST; the upstream never sees the request", effect[Reset]},

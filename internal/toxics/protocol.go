@@ -11,6 +11,7 @@ type Level string
 const (
 	Listener   Level = "listener" // the kernel answers, so the link sees nothing to count
 	Connection Level = "connection"
+	Lookup     Level = "DNS"
 	Handshake  Level = "TLS"
 	Request    Level = "request"
 	HTTP       Level = "HTTP"
@@ -20,11 +21,14 @@ const (
 )
 
 // OnRequests reports whether faults of this level pick requests, not connections.
-func (l Level) OnRequests() bool { return l != Listener && l != Connection && l != Handshake }
+func (l Level) OnRequests() bool {
+	return l != Listener && l != Connection && l != Handshake && l != Lookup
+}
 
 // needs says what link a level takes, and how to get one.
 func (l Level) needs() string {
 	return map[Level]string{
+		Lookup:    "a captured link, such as those of faultproxy exec",
 		Handshake: "a link that ends TLS; give it tls: true",
 		Request:   "a link that sees requests; write its upstream as a URL, such as http://host:port",
 		HTTP:      "an HTTP link; write its upstream as a URL, such as http://host:port",
@@ -39,6 +43,8 @@ type Protocol struct {
 	Name  string // as the API and messages give it
 	Title string // as in "link db is Postgres"
 	TLS   bool   // the link ends TLS around it
+	// Captured says that programs are brought to the link, and do not call its address.
+	Captured bool
 
 	// Levels is those of fault that it takes, beyond the listener, the connection and TLS.
 	Levels []Level
@@ -51,5 +57,5 @@ type Protocol struct {
 
 // Takes reports whether faults of a level make sense on the protocol.
 func (p Protocol) Takes(l Level) bool {
-	return l == Listener || l == Connection || l == Handshake && p.TLS || slices.Contains(p.Levels, l)
+	return l == Listener || l == Connection || l == Handshake && p.TLS || l == Lookup && p.Captured || slices.Contains(p.Levels, l)
 }

@@ -2,8 +2,11 @@
 package http2
 
 import (
+	"bytes"
 	"path"
 	"regexp"
+
+	h2 "golang.org/x/net/http2"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/proto"
@@ -19,12 +22,21 @@ var Protocol = &proto.Protocol{
 	Schemes:     []proto.Scheme{{Name: "h2c", Port: "80"}, {Name: "https", Port: "443", TLS: true}},
 	Serve:       serve,
 	Calls:       []*proto.Calls{grpcCalls, web.Calls},
+	Opens:       func(request []byte) bool { return bytes.HasPrefix(request, []byte("PRI * HTTP/2.0")) },
+	Greets:      isSettings,
 	NameOverTLS: "https",
 	Preamble:    relay.Preamble{ALPN: []string{ALPN, http1.ALPN}, Greet: greet},
 }
 
 // ALPN is its name in a TLS handshake.
 const ALPN = "h2"
+
+// isSettings tells the frame that a server may send before the client has said anything.
+func isSettings(greeting []byte) bool {
+	const settingSize = 6
+	head, err := h2.ReadFrameHeader(bytes.NewReader(greeting))
+	return err == nil && head.Type == h2.FrameSettings && head.Flags == 0 && head.StreamID == 0 && head.Length%settingSize == 0 && head.Length < 1<<10
+}
 
 func greet(c *relay.Conn) (withTLS bool) {
 	if !c.Route().EndsTLS && startsHTTP2(c.Client) {

@@ -21,6 +21,10 @@ var Protocol = &proto.Protocol{
 	Schemes: []proto.Scheme{{Name: "postgres", Port: "5432"}, {Name: "postgresql", Port: "5432"}},
 	Serve:   serve,
 	Calls:   []*proto.Calls{statements},
+	Opens:   pgwire.StartsSession,
+	Asks: func(request []byte) bool {
+		return string(request) == pgwire.TLSRequest || string(request) == pgwire.GSSRequest
+	},
 
 	Preamble:          relay.Preamble{Greet: greet, AskForTLS: pgwire.AskForTLS},
 	EndsTLSOnlyIfTold: true, // SCRAM's channel binding fails with TLS on both sides

@@ -2,6 +2,7 @@
 package redis
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,7 @@ var Protocol = &proto.Protocol{
 	Schemes:     []proto.Scheme{{Name: "redis", Port: "6379"}, {Name: "rediss", Port: "6379", TLS: true}},
 	Serve:       serve,
 	Calls:       []*proto.Calls{commands},
+	Opens:       regexp.MustCompile(`^\*\d+\r\n\$`).Match,
 	NameOverTLS: "rediss",
 }
 

@@ -192,7 +192,7 @@ func (s *session) noteEffect(ex *exchange, reply resp.Reply) {
 	case request.conditional && reply.Null:
 		setEffect(ex.Record, journal.DidNot)
 	case reply.Error == "MOVED", reply.Error == "ASK", request.listsServers && reply.Error == "":
-		ex.Record.Update(func(e *journal.Entry) { e.NamesUpstream = true })
+		ex.Record.Update(func(e *journal.Entry) { e.NamesUpstream = e.To == "" }) // a captured client is captured there too
 	case ex.Refusal == nil && effectOf(request.name, reply.Error) == journal.Unknown:
 		setEffect(ex.Record, journal.Unknown)
 	}

@@ -34,7 +34,7 @@ func (c Conn) RequestChanges(x *proto.Exchange, request func() http.Header) (cha
 		set("Host", c.Rewrite.Host)
 	}
 	if c.Rewrite.Forwarded {
-		client := c.ClientAddr().IP.String()
+		client := c.ClientHost()
 		set("X-Forwarded-For", strings.Join(append(slices.Clip(request()["X-Forwarded-For"]), client), ", "))
 		set("X-Forwarded-Host", cmp.Or(c.Rewrite.Host, request().Get("Host")))
 		set("X-Forwarded-Proto", Scheme(c.Route().EndsTLS))
@@ -47,7 +47,7 @@ func (c Conn) RequestChanges(x *proto.Exchange, request func() http.Header) (cha
 	}
 	if x.ReadsReply() {
 		changes = append(changes, readableReply(request())...)
-	} else if c.RewritesURLs() {
+	} else if c.RewritesURLs() || c.Rewrite.OnlyGzip {
 		changes = append(changes, onlyGzip(request())...)
 	}
 	return changes

@@ -145,3 +145,9 @@ func Error(severity, code, text string) []byte {
 	}
 	return Message('E', body.String())
 }
+
+// StartsSession tells a client's first message: its length, and then the protocol's version or the code of a cancel.
+func StartsSession(first []byte) bool {
+	const cancelCode = "\x04\xd2\x16\x2e"
+	return len(first) >= 8 && string(first[:2]) == "\x00\x00" && (string(first[4:7]) == "\x00\x03\x00" || string(first[4:8]) == cancelCode)
+}
