@@ -15,8 +15,9 @@ import (
 )
 
 var (
-	captured  = &proxy{name: "faultproxy exec"}
-	mitmproxy = &proxy{name: "mitmproxy", command: func(b *bench, r *running) []string {
+	captured   = &proxy{name: "faultproxy exec"}
+	onlyItself = &proxy{name: "faultproxy --version"}
+	mitmproxy  = &proxy{name: "mitmproxy", command: func(b *bench, r *running) []string {
 		return []string{
 			"mitmdump", "-q", "--listen-host", "127.0.0.1", "-p", portOf(r.addr), "--mode", "reverse:http://" + r.upstream,
 			"--set", "confdir=" + filepath.Join(b.dir, "mitmproxy"), "--set", "stream_large_bodies=64k",
@@ -25,10 +26,10 @@ var (
 )
 
 func capture() []work {
-	alone, relays := []*proxy{direct, captured}, []*proxy{mitmproxy, direct, captured}
+	relays := []*proxy{mitmproxy, direct, captured}
 	return []work{
-		{"Starting a program", alone, starts},
-		{"One connection after another, each with a request", alone, connections},
+		{"Starting a program", []*proxy{direct, onlyItself, captured}, starts},
+		{"One connection after another, each with a request", []*proxy{direct, httpLink, captured}, connections},
 		{"Small keep-alive requests (wrk, 64)", relays, capturedLoad("/peers", "-c64")},
 		{"New connections (wrk, 16, Connection: close)", relays, capturedLoad("/peers", "-c16", "-H", "Connection: close")},
 		{"Replies of 8 MB (wrk, 4)", relays, capturedLoad("/large", "-c4")},
@@ -39,6 +40,8 @@ func capture() []work {
 func (b *bench) outputUnder(p *proxy, args ...string) (string, error) {
 	if p == captured {
 		args = append([]string{b.faultproxy, "exec", "--"}, args...)
+	} else if p == onlyItself {
+		args = []string{b.faultproxy, "--version"}
 	}
 	return b.output(args[0], args[1:]...)
 }
@@ -59,9 +62,11 @@ const connectCommand = "connect"
 
 func connections(b *bench, p *proxy) ([]figure, error) {
 	self, _ := os.Executable()
-	out, err := b.outputUnder(p, self, connectCommand, b.web)
-	each, parseErr := strconv.ParseFloat(strings.SplitN(out, "\n", 2)[0], 64)
-	return []figure{{"µs each", each}}, errors.Join(err, parseErr)
+	return b.with(p, b.web, func(r *running) ([]figure, error) {
+		out, err := b.outputUnder(p, self, connectCommand, r.addr)
+		each, parseErr := strconv.ParseFloat(strings.SplitN(out, "\n", 2)[0], 64)
+		return []figure{{"µs each", each}}, errors.Join(err, parseErr)
+	})
 }
 
 // connectOften prints the median time of a connection, in microseconds.

@@ -47,7 +47,7 @@ type terminal struct {
 	stopServer func()
 }
 
-var namedPort = regexp.MustCompile(`(localhost:|127\.0\.0\.1:|-port )(\d+)`)
+var namedPort = regexp.MustCompile(`(localhost:|127\.0\.0\.1:|-port |':)([1-9]\d+)`)
 
 func (term *terminal) localise(text string) string {
 	return namedPort.ReplaceAllStringFunc(text, func(address string) string {

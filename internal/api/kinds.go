@@ -40,8 +40,8 @@ func describeKinds() (views []kindView) {
 	for _, kind := range toxics.Kinds {
 		fault := toxics.New("", kind.New())
 		view := kindView{
-			Name: kind.Name, Doc: kind.Doc, OnRequests: kind.Level.OnRequests(), Counts: kind.Level != toxics.Listener,
-			Settings: []settingView{},
+			Name: kind.Name, Doc: kind.Doc, OnRequests: kind.Level.OnRequests(), Counts: kind.Level != toxics.Listener && kind.Level != toxics.Lookup,
+			Protocols: []string{}, Settings: []settingView{},
 		}
 		for _, p := range protocols.All() {
 			if fault.Fits(p.Protocol) == nil {

@@ -209,6 +209,7 @@ components:
         name: {type: string}
         upstream: {type: string, description: "host:port for plain TCP, or a URL"}
         stub: {type: object, description: "In place of an upstream, routes and their replies"}
+        capture: {type: string, description: "On a server that captures or has a forward proxy: the destinations that this link is for"}
         listen: {type: string, description: "The default is a free port on the API's host"}
         rewrite: {type: object, description: "host, keep_host, forwarded and headers"}
         tls: {description: "End the clients' TLS: true or false. The API reads no file, so the certificate is a throwaway one"}
@@ -224,6 +225,17 @@ components:
         protocol: {type: string}
         trust: {type: string, description: "The PEM certificates that a client must trust, if the link ends TLS"}
         enabled: {type: boolean}
+        captured:
+          type: object
+          description: Present if programs are brought to the link, which then has no address
+          properties:
+            to: {type: string, description: "The destination that was last asked for"}
+            outside: {type: boolean, description: "It is beyond loopback, and nothing has been put in its place"}
+            played_back: {type: boolean}
+            looked_up: {type: boolean}
+            unopened: {type: string, description: "Why its TLS cannot be opened"}
+            missed: {type: integer, description: "Calls that a recording had no answer to"}
+            last_miss: {type: string}
         open_connections: {type: integer}
         connections: {type: integer}
         bytes_from_client: {type: integer}
@@ -308,6 +320,8 @@ components:
         seq: {type: integer}
         link: {type: string}
         conn: {type: integer}
+        from: {type: string, description: "The captured service or program"}
+        to: {type: string, description: "The destination that it asked for"}
         start: {type: string, format: date-time}
         seconds: {type: number}
         end: {type: string, description: "done, client_left, upstream_closed, upstream_reset, unreachable, cut or reset; absent while open"}

@@ -133,6 +133,8 @@ func TestOpenAPIDescribesTheRealReplies(t *testing.T) {
 	}
 	call(201, "POST /v1/links", `{"name": "a", "stub": {"/": "x"}, "listen": "0", "rewrite": {"host": "a"}}`)
 	call(201, "POST /v1/links", `{"name": "b", "upstream": "`+r.cp+`", "tls": true, "upstream_tls": {"insecure": true}}`)
+	require.NoError(t, r.Hub.StartCapturing(hub.Capturing{}))
+	call(201, "POST /v1/links", `{"name": "shop", "capture": "shop.example.com"}`)
 	call(201, "POST /v1/faults", `"twice"`)
 	call(201, "POST /v1/scopes", `{"name": "s", "baggage": true, "ttl": "1h", "faults": []}`)
 	call(201, "POST /v1/scopes/{scope}/faults", `{"link": "cp", "reset": true, "for": "1ms"}`)
@@ -142,7 +144,7 @@ func TestOpenAPIDescribesTheRealReplies(t *testing.T) {
 	}
 	call(200, "GET /v1/journal", "")
 	r.Hub.Journal().Begin(journal.Entry{
-		Link: "cp", Note: "a note", ReplyType: "text/plain", Code: "40001", UpstreamCode: journal.OK, RepeatCode: journal.OK, Stopped: true, NamesUpstream: true,
+		Link: "cp", From: "app", To: "a:80", Note: "a note", ReplyType: "text/plain", Code: "40001", UpstreamCode: journal.OK, RepeatCode: journal.OK, Stopped: true, NamesUpstream: true,
 		Target: "/?client_token=a", Effect: journal.Pending, Others: []string{"a"}, Parts: []journal.Part{{Text: "a", Effect: journal.Pending}},
 	})
 	pooled, err := net.Dial("tcp", strings.TrimPrefix(r.cp, "http://"))

@@ -109,6 +109,8 @@ func TestPageInjectsEveryKind(t *testing.T) {
 	for _, scheme := range []string{"h2c", "postgres", "redis"} {
 		r.must(201, "POST /v1/links", fmt.Sprintf(`{"name": %q, "upstream": %q, "tls": %t}`, scheme, strings.Replace(r.cp, "http", scheme, 1), scheme == "h2c"))
 	}
+	require.NoError(t, r.Hub.StartCapturing(hub.Capturing{}))
+	r.must(201, "POST /v1/links", `{"name": "shop", "capture": "shop.example.com"}`)
 	links := r.Hub.Links()
 	page := openPage(t, r.url)
 	inject := func(want string) {
@@ -121,7 +123,7 @@ func TestPageInjectsEveryKind(t *testing.T) {
 		r.must(200, "DELETE /v1/faults", "")
 	}
 	for _, kind := range toxics.Kinds {
-		fits := links[slices.IndexFunc(links, func(l hub.Status) bool { return l.Protocol().Takes(kind.Level) })]
+		fits := links[slices.IndexFunc(links, func(l hub.Status) bool { return l.Config.Protocol().Takes(kind.Level) })]
 		page.Fill("#link", fits.Name)
 		page.Fill("#kind", kind.Name)
 		// Each form comes filled in with its kind's example.

@@ -123,7 +123,7 @@ func (s *Server) createLink(r *http.Request) (linkView, error) {
 	if spec.NamesFiles() {
 		return linkView{}, invalid(errors.New("the API reads no file; put a link that needs ca, cert, key or a HAR file in the server's topology"))
 	}
-	if spec.Listen == "" {
+	if spec.Listen == "" && spec.Capture == "" {
 		spec.Listen = s.proxies.anyPort()
 	}
 	return s.viewLink(s.Hub.Open(spec.Name, spec.Config))

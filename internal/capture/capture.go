@@ -82,17 +82,16 @@ func (c *Capture) miss(program, why string) {
 	}
 }
 
-// admit asks the hub, and then tries the upstream. The program waits meanwhile, so an address that has just answered is not waited for.
+// admit asks the hub, and then tries the upstream. The program waits meanwhile, so a distant address that has just answered is not waited for.
 func (c *Capture) admit(call hub.Call, addr netip.AddrPort) (*hub.Entrance, error) {
 	entrance, err := c.hub.Admit(call)
 	if err != nil {
 		return nil, err
 	}
-	patience := time.Second
-	if _, answers := c.reached.Load(addr); answers && !call.Local && !entrance.UpstreamFails() {
-		patience = 0
+	if _, answers := c.reached.Load(addr); answers && !entrance.UpstreamFails() {
+		return entrance, nil
 	}
-	if err := entrance.Reach(patience); err != nil {
+	if err := entrance.Reach(c.ctx, time.Second); err != nil {
 		c.reached.Delete(addr)
 		return nil, err
 	}

@@ -41,10 +41,12 @@ func (c *Capture) keepsIn(addr netip.AddrPort) bool {
 // datagramsFor returns where datagrams go in place of an address, or nil if they go there.
 func (t *trapped) datagramsFor(addr netip.AddrPort) sockaddr {
 	c := t.capture
-	if addr.Port() != dnsPort && !c.keepsIn(addr) || !t.Shares("net") {
+	if addr.Port() != dnsPort && !c.keepsIn(addr) {
 		return nil
 	}
-	t.process = t.Process()
+	if t.process = t.RecentProcess(); !t.process.SharesNetwork {
+		return nil
+	}
 	c.trap.mu.Lock()
 	defer c.trap.mu.Unlock()
 	key := resolverKey{t.from(), addr}

@@ -170,9 +170,9 @@ func (t *trapped) connect() {
 
 func (t *trapped) connectTCP(addr netip.AddrPort) {
 	c := t.capture
-	t.process = t.Process()
+	t.process = t.RecentProcess()
 	switch {
-	case !t.Shares("net"):
+	case !t.process.SharesNetwork:
 		c.miss(t.process.Name, "it has a network namespace of its own")
 		t.Continue()
 	case c.hub.Listens(addr) || c.isOwn(addr):

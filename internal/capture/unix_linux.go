@@ -40,7 +40,7 @@ func (t *trapped) connectUnix(path string) {
 		return
 	}
 	t.process = t.Process()
-	if !t.Shares("net") || !t.Shares("mnt") {
+	if !t.process.SharesNetwork || !t.SharesMounts() {
 		t.capture.miss(t.process.Name, "it has namespaces of its own")
 		t.Continue()
 		return

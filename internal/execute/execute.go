@@ -44,7 +44,7 @@ type Options struct {
 // Run returns the command's exit code. An error means that the run shows nothing, or that something could not be kept.
 func Run(ctx context.Context, o Options) (exit int, err error) {
 	supervisor := new(service.Supervisor)
-	defer supervisor.Close()
+	defer supervisor.Leave()
 	instance, err := o.boot(ctx, supervisor)
 	if err != nil {
 		return 0, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
+	"net"
 	"net/netip"
 	"sync/atomic"
 	"syscall"
@@ -46,7 +47,7 @@ type Entrance struct {
 	live     bool       // the upstream is the one that was asked for
 	visit    *har.Visit // if it is a recording
 	tape     *har.Tape
-	early    *earlyDial
+	early    *dialledEarly
 }
 
 // Admit decides a call. An error is what the program is to be told, and has an errno.
@@ -140,36 +141,30 @@ func (e *Entrance) journalFailure(note string, faults ...string) {
 // UpstreamFails reports whether the link's last dial did.
 func (e *Entrance) UpstreamFails() bool { return e.link.conns.UpstreamFails() }
 
-// Reach starts to dial the upstream, and waits a while for that, so that the program can be told
-// of a refusal as it would have been. If it returns an error, the entrance is cancelled.
-func (e *Entrance) Reach(patience time.Duration) error {
+// Reach dials the upstream before the program's connection is made, so that it can be told of a refusal as it would have been.
+// If that takes too long, the call goes on all the same.
+func (e *Entrance) Reach(ctx context.Context, patience time.Duration) error {
 	if e.Silence != nil || e.visit != nil {
 		return nil
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	early := &earlyDial{Upstream: e.upstream, cancel: cancel, done: make(chan struct{})}
-	e.early, e.upstream = early, early
-	go func() {
-		defer close(early.done)
-		early.stream, early.err = early.Upstream.Dial(ctx)
-	}()
-	select {
-	case <-early.done:
-	case <-time.After(patience):
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	stream, err := e.upstream.Dial(ctx)
+	if err == nil {
+		e.early = &dialledEarly{Upstream: e.upstream, first: stream}
+		e.upstream = e.early
+	}
+	if timeout, isNet := errors.AsType[net.Error](err); err == nil || isNet && timeout.Timeout() {
 		return nil
 	}
-	if early.err == nil {
-		return nil
-	}
-	cancel()
 	// A client goes on from ::1 to 127.0.0.1, and that is no second attempt.
 	if e.call.Addr != netip.IPv6Loopback() {
-		e.journalFailure(early.err.Error())
+		e.journalFailure(err.Error())
 	}
 	if c := e.hub.capture; c.records(e.call.To, e.call.Local) {
-		c.Recorder.Refused(e.call.To, early.err)
+		c.Recorder.Refused(e.call.To, err)
 	}
-	return early.err
+	return err
 }
 
 // Accept takes the program's connection over. unread is what has been read from it already, or nil.
@@ -186,34 +181,21 @@ func (e *Entrance) Accept(client relay.Stream, unread []byte) {
 
 // Cancel gives up an upstream connection that nothing has taken.
 func (e *Entrance) Cancel() {
-	if e.early != nil {
-		e.early.cancel()
-		if e.early.take() && e.early.err == nil {
-			_ = e.early.stream.Close()
-		}
+	if e.early != nil && !e.early.taken.Swap(true) {
+		_ = e.early.first.Close()
 	}
 }
 
-// earlyDial is an upstream whose first connection was begun before the client's arrived.
-type earlyDial struct {
+// dialledEarly is an upstream whose first connection is there already.
+type dialledEarly struct {
 	relay.Upstream
-	cancel context.CancelFunc
-	done   chan struct{}
-	stream relay.Stream
-	err    error
-	taken  atomic.Bool
+	first relay.Stream
+	taken atomic.Bool
 }
 
-// take waits for the dial, and reports whether its connection is the caller's.
-func (d *earlyDial) take() bool {
-	<-d.done
-	return !d.taken.Swap(true)
-}
-
-func (d *earlyDial) Dial(ctx context.Context) (relay.Stream, error) {
-	defer context.AfterFunc(ctx, d.cancel)()
-	if d.take() {
-		return d.stream, d.err
+func (d *dialledEarly) Dial(ctx context.Context) (relay.Stream, error) {
+	if !d.taken.Swap(true) {
+		return d.first, nil
 	}
 	return d.Upstream.Dial(ctx)
 }

@@ -62,6 +62,9 @@ func (c *Case) Clean() {
 	}
 	for i := range c.Wire {
 		e := &c.Wire[i]
+		clean(&e.Link, 300)
+		clean(&e.From, 300)
+		clean(&e.To, 300)
 		clean(&e.Method, 200)
 		clean(&e.Target, 1000)
 		clean(&e.Note, 1000)

@@ -118,6 +118,6 @@ func TestEveryTextOfAReportPassesTheDoor(t *testing.T) {
 	for _, match := range regexp.MustCompile(`"(\w+)": (\[\s*)?"open-sesame`).FindAllStringSubmatch(out.String(), -1) {
 		left = append(left, match[1])
 	}
-	// These are our own words, or the names of links and services.
-	assert.Equal(t, strings.Fields("code command faults link look repeat_code service signal upstream_code"), slices.Compact(slices.Sorted(slices.Values(left))))
+	// These are our own words, or the names of services.
+	assert.Equal(t, strings.Fields("code command faults look repeat_code service signal upstream_code"), slices.Compact(slices.Sorted(slices.Values(left))))
 }

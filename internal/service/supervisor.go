@@ -149,3 +149,11 @@ func (s *Supervisor) Close() {
 		s.dir = ""
 	}
 }
+
+// Leave is Close for a process that is about to exit, and need not wait for the killing.
+func (s *Supervisor) Leave() {
+	s.mu.Lock()
+	s.watchdog = nil // it starts as soon as our end of its pipe is closed
+	s.mu.Unlock()
+	s.Close()
+}

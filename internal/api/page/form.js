@@ -3,7 +3,7 @@
 let protocols = new Map(), formKind;
 
 function drawForm(links) {
-  protocols = new Map(links.map(link => [link.name, link.protocol]));
+  protocols = new Map(links.map(link => [link.name, link.captured ? `${link.protocol} captured` : link.protocol]));
   setOptions($('link'), [...protocols.keys()]);
   $('inject-button').disabled = links.length === 0;
   fitForm();
@@ -17,7 +17,7 @@ function aimForm(link) {
 
 function fitForm() {
   const protocol = protocols.get($('link').value) ?? 'http';
-  setOptions($('kind'), kinds.filter(kind => kind.protocols.includes(protocol)).map(kind => kind.name));
+  setOptions($('kind'), kinds.filter(kind => protocol.endsWith(' captured') || kind.protocols.includes(protocol)).map(kind => kind.name));
   $('match').placeholder = protocol.startsWith('postgres') ? 'sql: ^COMMIT' : protocol.startsWith('redis') ? 'command: GET' : 'GET /registry/*/peers';
   if (formKind?.name === $('kind').value) return;
   formKind = kinds.find(kind => kind.name === $('kind').value);

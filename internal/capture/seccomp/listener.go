@@ -34,8 +34,9 @@ func OnOwnThread(task func()) {
 
 // Listener receives the calls of one process tree.
 type Listener struct {
-	file *os.File
-	raw  syscall.RawConn
+	file   *os.File
+	raw    syscall.RawConn
+	recent recentProcesses
 }
 
 // Start calls start, which is to start a process, on a thread that has the filter. All that descends from that inherits it.
