@@ -34,7 +34,9 @@ func sweepCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "link", Usage: "capture nothing, and set the command's variable to a link: `NAME=UPSTREAM`"},
 			&cli.StringSliceFlag{Name: "live", Usage: "this `HOST` beyond loopback may be called many times, writes included"},
 			&cli.StringFlag{Name: "deadline", Value: "60s", Usage: "wait this `TIME` for a probe's answer"},
-			&cli.BoolFlag{Name: "strict", Usage: "slow, vague and unproven fail the run too"},
+			&cli.Uint8Flag{Name: "depth", Value: sweep.DefaultDepth, Usage: "try at most `N` faults at once"},
+			&cli.StringFlag{Name: "budget", Usage: "begin no case after this `TIME`, and say what was not tried"},
+			&cli.BoolFlag{Name: "strict", Usage: "slow, degraded, vague and unproven fail the run too"},
 			&cli.StringSliceFlag{Name: "fail-on", Usage: "this `VERDICT` fails the run too"},
 			&cli.Uint8Flag{Name: "healthy-exit", Usage: "the command exits with `N` when all is well"},
 			&cli.StringFlag{Name: "before", Usage: "run this shell `COMMAND` before each probe, to empty a cache or reset data"},
@@ -108,6 +110,11 @@ func sweepOptions(ctx context.Context, cmd *cli.Command, progress report.Progres
 	if errs[1] == nil && o.Deadline == 0 {
 		errs[1] = errors.New("--deadline must be longer than 0s")
 	}
+	budget, err := durationOf(cmd, "budget")
+	o.Budget, o.Depth, errs = budget, int(cmd.Uint8("depth")), append(errs, err)
+	if o.Depth == 0 {
+		errs = append(errs, errors.New("--depth must be 1 or more"))
+	}
 	o.Shard, errs[2] = report.ParseShard(cmd.String("shard"))
 	if cmd.IsSet("baseline") {
 		o.Accepted, errs[3] = sweep.ReadAccepted(cmd.String("baseline"), cmd.Bool("update-baseline"))
@@ -130,7 +137,7 @@ func sweepOptions(ctx context.Context, cmd *cli.Command, progress report.Progres
 		}
 		o.Failing = append(o.Failing, grade)
 	}
-	same := repeatFlags(cmd, "deadline", "variant", "topology", "healthy-exit", "before")
+	same := repeatFlags(cmd, "deadline", "depth", "variant", "topology", "healthy-exit", "before")
 	if cmd.Bool("strict") {
 		same = append(same, "--strict")
 	}

@@ -32,7 +32,8 @@ func (c *Case) Clean() {
 	}
 	if s := c.Swept; s != nil {
 		s.Link, s.Call, s.Mode, s.While = Printable(s.Link), Printable(s.Call), Printable(s.Mode), Printable(s.While)
-		s.Cure, s.About = Printable(s.Cure), Printable(s.About)
+		s.Cure, s.About, s.From = Printable(s.Cure), Printable(s.About), Printable(s.From)
+		s.Outcome, s.OutcomeID = Printable(s.Outcome), Printable(s.OutcomeID)
 		clean(&s.Evidence, 4000)
 		for i := range s.Changed {
 			clean(&s.Changed[i], 1000)

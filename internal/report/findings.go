@@ -76,6 +76,9 @@ func topicsOf(cases []Case, graded []int) map[int][]string {
 		// The same wrong output comes from the same handler.
 		byLook := s.Look != "" && s.Look != LooksHealthy
 		switch {
+		case s.Combined && s.Grade == Silent:
+			topics[i] = []string{"together they look " + s.Look}
+			continue
 		case !s.Grade.IsPerCall():
 			topics[i] = []string{s.Link}
 			continue

@@ -16,8 +16,10 @@ const (
 	Stuck      Grade = "stuck"
 	Crashed    Grade = "crashed"
 	Hung       Grade = "hung"
+	Fragile    Grade = "fragile"
 	Storm      Grade = "storm"
 	Slow       Grade = "slow"
+	Degraded   Grade = "degraded"
 	Vague      Grade = "vague"
 	Unproven   Grade = "unproven"
 	Warned     Grade = "warned"
@@ -26,8 +28,8 @@ const (
 )
 
 var (
-	alwaysFail     = []Grade{Silent, Duplicated, Stuck, Crashed, Hung, Storm}
-	failWhenStrict = []Grade{Slow, Vague, Unproven}
+	alwaysFail     = []Grade{Silent, Duplicated, Stuck, Crashed, Hung, Fragile, Storm}
+	failWhenStrict = []Grade{Slow, Degraded, Vague, Unproven}
 
 	// Grades lists them, worst first.
 	Grades = slices.Concat(alwaysFail, failWhenStrict, []Grade{Warned, Named, Tolerated})

@@ -27,7 +27,9 @@ type storedCase struct {
 
 	Link      string   `json:"link,omitempty"`
 	Call      string   `json:"call,omitempty"`
+	From      string   `json:"from,omitempty"`
 	Fault     string   `json:"fault,omitempty"`
+	Combined  bool     `json:"combined,omitempty"`
 	While     string   `json:"while,omitempty"`
 	Evidence  string   `json:"evidence,omitempty"`
 	Cure      string   `json:"cure,omitempty"`
@@ -37,6 +39,8 @@ type storedCase struct {
 	Gate      Verdict  `json:"gate,omitempty"`
 	Accepted  bool     `json:"accepted,omitempty"`
 	Look      string   `json:"look,omitempty"`
+	Outcome   string   `json:"outcome,omitempty"`
+	OutcomeID string   `json:"outcome_id,omitempty"`
 
 	caseFields
 }
@@ -48,6 +52,7 @@ func (c Case) MarshalJSON() ([]byte, error) {
 		stored.Case, stored.Link, stored.Call, stored.Fault, stored.While = s.Fault(), s.Link, s.Call, s.Fault(), s.While
 		stored.Evidence, stored.Accepted, stored.Look = s.Evidence, s.Accepted, s.Look
 		stored.Cure, stored.Changed, stored.About, stored.Confirmed = s.Cure, s.Changed, s.About, s.Confirmed
+		stored.From, stored.Combined, stored.Outcome, stored.OutcomeID = s.From, s.Combined, s.Outcome, s.OutcomeID
 	}
 	if c.Grade() != "" {
 		stored.Gate = c.Verdict
@@ -72,6 +77,7 @@ func (c *Case) UnmarshalJSON(data []byte) error {
 	c.Swept = &Swept{
 		Link: stored.Link, Call: stored.Call, While: stored.While, Evidence: stored.Evidence, Cure: stored.Cure, Changed: stored.Changed,
 		About: stored.About, Confirmed: stored.Confirmed, Accepted: stored.Accepted, Look: stored.Look,
+		From: stored.From, Combined: stored.Combined, Outcome: stored.Outcome, OutcomeID: stored.OutcomeID,
 	}
 	c.Swept.Mode, c.Swept.Timing = ParseFault(stored.Fault)
 	if c.Verdict != Invalid {

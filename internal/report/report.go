@@ -95,7 +95,7 @@ type Case struct {
 // Group is what the case is one of: a replay, or a sweep's call.
 func (c *Case) Group() string {
 	if c.Swept != nil {
-		return c.Swept.Link + " " + c.Swept.Call
+		return CallName(c.Swept.Link, c.Swept.Call, c.Swept.From)
 	}
 	return c.Replay
 }
@@ -113,6 +113,9 @@ func (c *Case) Label() string {
 
 // Name identifies the case in a run.
 func (c *Case) Name() string {
+	if c.Swept != nil && c.Swept.Combined {
+		return c.Swept.While + "; " + c.Group() + ": " + c.Label()
+	}
 	if c.Swept != nil { // a slash would read as part of the call's path
 		return c.Group() + ": " + c.Label()
 	}

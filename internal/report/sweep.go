@@ -11,9 +11,11 @@ import (
 // Swept is what a sweep's case has beyond any other.
 type Swept struct {
 	Link, Call string
+	From       string // the captured service that makes the call, if one does
 	Mode       string // one of FailureModes
 	Timing     Timing
-	While      string // the fault that was held to bring a fallback out
+	While      string // the faults that were held: to bring a fallback out, or to combine with
+	Combined   bool
 
 	Grade     Grade  // empty if the case is invalid
 	Evidence  string // what the user was told, and what was true
@@ -23,6 +25,16 @@ type Swept struct {
 	Confirmed bool     // a second run showed the same, or the wire left no doubt
 	Accepted  bool
 	Look      string // the same for cases that the user cannot tell apart
+	// Outcome is what the user got, against a run with no fault and without the words for its cause.
+	Outcome, OutcomeID string
+}
+
+// CallName identifies a call in a sweep.
+func CallName(link, call, from string) string {
+	if from == "" {
+		return link + " " + call
+	}
+	return link + " " + call + " from " + from
 }
 
 // WholeLink is the Call of a fault on all of a link's traffic.

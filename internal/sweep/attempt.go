@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -21,11 +22,13 @@ type attempt struct {
 	done   chan struct{}
 	result report.Case
 
-	leftOut leftOut // why it makes no case, if it does not
-	hits    uint64
-	others  []*call    // that it brought out
-	expect  *conf.Node // for its replay
-	next    *attempt   // of the trial's once
+	leftOut     leftOut // why it makes no case, if it does not
+	hits        uint64
+	outcome     outcome
+	others      []*call       // that it brought out
+	expect      *conf.Node    // for its replay
+	expectAfter time.Duration // unless it is 0, that waits so long after the probe
+	next        *attempt      // of the trial's once
 }
 
 // leftOut is a reason for which a trial makes no case. It ends the sentence "they were left out, since".
@@ -36,6 +39,8 @@ const (
 	notMade     leftOut = "that run did not make the call"
 	notLookedUp leftOut = "that run did not look the name up"
 	notRecorded leftOut = "it then made a write beyond this machine that the recording lacks, which --live HOST would send"
+	masked      leftOut = "one of their faults kept another from being met"
+	overBudget  leftOut = "the budget had run out"
 	alreadyHung leftOut = "it kept waiting on a link where it had already been seen to wait out the deadline"
 )
 
@@ -47,18 +52,19 @@ func (s *sweeper) run(ctx context.Context, seat *seat, a *attempt, thorough bool
 	t := a.trial
 	defer s.Progress.Running(t.call.String() + ": " + t.name())()
 	result := report.Case{
-		Swept:   &report.Swept{Link: t.call.link, Call: t.call.String(), Mode: t.mode.name, Timing: t.when, While: t.base.describeFaults()},
-		Verdict: report.Pass, Rerun: s.Rerun("--only", t.call.link, "--only", t.call.String(), "--only", t.exactName()),
+		Swept:   &report.Swept{Link: t.call.link, From: t.call.from, Combined: t.combined, Call: t.call.String(), Mode: t.mode.name, Timing: t.when, While: t.base.describeFaults()},
+		Verdict: report.Pass, Rerun: s.Rerun(t.selectors()...),
 	}
 	s.running.Add(1)
 	defer s.running.Add(-1)
 	a.leftOut = ""
 	// A second run must not repeat the first one's ${random}, which the upstream may have stored.
-	purpose := t.call.key() + t.name()
+	purpose := t.call.key() + t.name() + t.base.describeFaults()
 	if thorough {
 		purpose += " again"
 	}
 	j := &judge{observer: s.newObserver(purpose), attempt: a, seat: seat, thorough: thorough}
+	j.patient = slices.ContainsFunc(t.withThoseBeneath(), func(t *trial) bool { return t.call.late })
 	if !thorough {
 		j.deadline = s.waits.limit(t, s.Deadline)
 	}
@@ -118,7 +124,14 @@ func (j *judge) conclude(ctx context.Context, run *experiment.Run) (fit bool, er
 	a, t, result := j.attempt, j.attempt.trial, run.Result
 	own := result.Faults[len(result.Faults)-1]
 	j.hits, a.hits, j.died = own.Hits, own.Hits, run.Instance.Died()
+	if j.work.outlastsProbe {
+		j.awaitLeftovers(ctx, run)
+	}
 	others := j.otherCalls(t, &j.observation)
+	if run.Instance.HasServices() && !j.background.covers(j.lasted) && slices.ContainsFunc(others, j.isNew) {
+		j.watchIdleLonger(ctx, run, j.lasted)
+		others = j.otherCalls(t, &j.observation)
+	}
 	r := j.gradeWithRecovery(ctx, run, others, own.Fired)
 	fit = j.stuck == "" && j.died == nil
 
@@ -127,7 +140,9 @@ func (j *judge) conclude(ctx context.Context, run *experiment.Run) (fit bool, er
 		return fit, errors.New(why)
 	case j.missed != "" && fit:
 		a.leftOut = notRecorded
-	case j.out.TimedOut && j.deadline < j.Deadline && fit:
+	case t.combined && fit && slices.ContainsFunc(result.Faults, func(f report.Fault) bool { return !f.Fired }):
+		a.leftOut = masked
+	case (j.out.TimedOut || j.workEnd == workHangs) && j.deadline < j.Deadline && fit:
 		a.leftOut = alreadyHung
 	case own.Fired || j.died != nil:
 	case j.stuck != "":
@@ -146,9 +161,10 @@ func (j *judge) conclude(ctx context.Context, run *experiment.Run) (fit bool, er
 	if a.leftOut != "" {
 		return fit, nil
 	}
-	if t.when == report.Always && len(t.base.under) == 0 && !j.out.TimedOut {
+	if t.when == report.Always && !j.out.TimedOut {
 		a.others = others
 	}
+	a.outcome = j.outcomeOf(r, others)
 	j.waits.note(t, r.grade)
 	j.record(r, result)
 	// A sweep that cannot go on has not shown the rest to be sound, so no baseline excuses it.
@@ -158,7 +174,7 @@ func (j *judge) conclude(ctx context.Context, run *experiment.Run) (fit bool, er
 			result.Verdict = report.Fail
 		}
 		if j.EmitDir != "" {
-			a.expect = j.expectation(t, r, &j.observation)
+			a.expect, a.expectAfter = j.expectation(t, r, &j.observation), j.waitForWork(t, r)
 		}
 	}
 	return fit, nil
@@ -176,8 +192,9 @@ func (j *judge) blindness(link string) string {
 func (j *judge) record(r ruling, result *report.Case) {
 	t, swept := j.attempt.trial, result.Swept
 	swept.Grade, swept.Evidence, swept.Cure, swept.Confirmed = r.grade, r.evidence, r.cure, r.certain || j.thorough
-	swept.Look = r.reading.look(&j.observation)
-	if slices.Contains([]report.Grade{report.Silent, report.Crashed, report.Vague, report.Warned}, r.grade) {
+	swept.Look, swept.About = r.reading.look(&j.observation), r.about
+	swept.Outcome, swept.OutcomeID = j.attempt.outcome.text, j.attempt.outcome.id
+	if slices.Contains([]report.Grade{report.Silent, report.Crashed, report.Vague, report.Degraded, report.Warned}, r.grade) {
 		swept.Changed = r.reading.excerpt(t.mode, j.out)
 	}
 	if r.call != nil && r.grade == report.Duplicated {
@@ -187,6 +204,9 @@ func (j *judge) record(r ruling, result *report.Case) {
 	}
 	if n := futileRetries(t, j.wire.Entries); n > 1 {
 		result.Note(fmt.Sprintf("%s was tried %d more times after a 404, which a retry seldom mends.", t.call.key(), n))
+	}
+	if status := j.out.Status; status/100 == 4 && status != http.StatusTooManyRequests && fmt.Sprint(status) == t.mode.name && j.healthy.healthy.Status != status {
+		result.Note(fmt.Sprintf("The %d of %s is passed on as the user's own, who will take it for their mistake; a 502 would not mislead.", status, t.call.key()))
 	}
 	if r.crash != "" && r.grade != report.Crashed {
 		result.Note("It ends in an uncaught exception when a call fails. That gives the cause, so it fails nothing; a short message would be kinder.")

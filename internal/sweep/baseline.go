@@ -22,6 +22,10 @@ type baseline struct {
 	texts          []string
 	healthy        *probe.Output   // with no fault at all
 	verbatim       map[string]bool // the lines of the first run
+
+	// For a combination: the lines that its parts lose, and those that they add.
+	excused     map[*template]bool
+	saidByParts []string
 }
 
 func newBaseline(runs []*observation, calls []*call, under []*trial) *baseline {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/faultproxy/faultproxy/internal/evidence"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/report"
@@ -17,6 +16,7 @@ import (
 // call is one kind of request that a probe makes, or all the traffic of a link.
 type call struct {
 	link                  string
+	from                  string // the captured service that makes it, if one does
 	protocol              *proto.Protocol
 	match                 *toxics.Match // nil for the whole link
 	sort                  *proto.Calls
@@ -26,6 +26,8 @@ type call struct {
 	optional              bool // the user says that losing it is by design
 
 	// What it looks like when healthy.
+	late                    bool // nobody waits for it, as in a worker
+	mostSuccesses           int
 	replySize               int64
 	repliesText             bool
 	format                  *format
@@ -44,25 +46,56 @@ func (c *call) String() string {
 	return strings.TrimSpace(c.sample.Method + " " + c.sample.Target)
 }
 
-func (c *call) key() string { return c.link + " " + c.String() }
+func (c *call) key() string { return report.CallName(c.link, c.String(), c.from) }
 
-// isNamed reports whether name is the call's link, the call itself or its path.
-func (c *call) isNamed(name string) bool {
-	_, path, _ := strings.Cut(c.String(), " ")
-	return namesLink(name, c.link) || name == c.String() || name == path && path != ""
+func (c *call) isSame(other *call) bool {
+	return c.link == other.link && c.from == other.from && c.sample.Method == other.sample.Method && c.sample.Target == other.sample.Target
 }
 
-// among returns the entries that are this call.
-func (c *call) among(entries []journal.Entry) []journal.Entry {
-	if c.match == nil {
-		return slices.DeleteFunc(slices.Clone(entries), func(e journal.Entry) bool { return e.Link != c.link })
+// callerName is how a flag names all the calls of a service.
+func callerName(service string) string { return "from " + service }
+
+// callerOf tells only services apart. A command's calls are all the probe's, whichever of its processes makes them.
+func (s *sweeper) callerOf(e journal.Entry) string {
+	if e.From == "" || s.Target.Topology.Services.Get(e.From) == nil {
+		return ""
 	}
-	return evidence.Calls(entries, c.link, c.match)
+	return e.From
+}
+
+// isNamed reports whether name is the call's link, its caller, the call itself or its path.
+func (c *call) isNamed(name string) bool {
+	_, path, _ := strings.Cut(c.String(), " ")
+	return namesLink(name, c.link) || name == callerName(c.from) || name == c.String() || name == path && path != ""
+}
+
+// takes reports whether an entry is this call.
+func (c *call) takes(e *journal.Entry) bool {
+	return e.Link == c.link && (c.from == "" || c.from == e.From) && (c.match == nil || e.IsRequest() && c.match.Matches(toxics.CallOf(e)))
+}
+
+// among returns the entries that are.
+func (c *call) among(entries []journal.Entry) (made []journal.Entry) {
+	for i := range entries {
+		if c.takes(&entries[i]) {
+			made = append(made, entries[i])
+		}
+	}
+	return made
+}
+
+// isIn reports whether a run made the call. A plain connection that a pool keeps has no entry, and shows only as a link that was crossed.
+func (c *call) isIn(entries []journal.Entry, crossed []string) bool {
+	return len(c.among(entries)) > 0 || c.match == nil && c.from == "" && slices.Contains(crossed, c.link)
+}
+
+func successes(made []journal.Entry) int {
+	return len(slices.DeleteFunc(slices.Clone(made), func(e journal.Entry) bool { return e.Failed() || e.Faults != nil }))
 }
 
 // callsIn finds the calls that every one of the runs made, in the order of the
-// first. It also names those that only some made, which cannot be failed at will.
-func (s *sweeper) callsIn(runs []*observation) (steady []*call, unsteady []string) {
+// first. It also returns those that only some made, which cannot be failed at will.
+func (s *sweeper) callsIn(runs []*observation) (steady, unsteady []*call) {
 	routes := make([][]route, len(runs))
 	found := map[string]*call{}
 	var order []*call
@@ -75,7 +108,7 @@ func (s *sweeper) callsIn(runs []*observation) (steady []*call, unsteady []strin
 	for n, run := range runs {
 		for _, e := range run.wire.Entries {
 			if d := s.links.protocol(e.Link).CallsOf(e); d != nil {
-				routes[n] = append(routes[n], routeOf(e, d, run.saved))
+				routes[n] = append(routes[n], s.routeOf(e, d, run.saved))
 			}
 		}
 	}
@@ -85,26 +118,46 @@ func (s *sweeper) callsIn(runs []*observation) (steady []*call, unsteady []strin
 			add(s.callOf(r))
 		}
 		for _, link := range run.crossed {
-			captured := s.links.named(link).Captured
-			add(&call{link: link, protocol: s.links.protocol(link), lookedUp: captured != nil && captured.LookedUp})
+			for _, c := range s.wholeLinks(link, run) {
+				add(c)
+			}
 		}
 	}
 	for _, c := range order {
 		if c.measure(runs) {
 			steady = append(steady, c)
 		} else {
-			unsteady = append(unsteady, c.key())
+			unsteady = append(unsteady, c)
 		}
 	}
+	s.markLate(steady, runs)
 	// Calls that are made side by side arrive in any order, and shards must agree on one.
 	slices.SortStableFunc(steady, func(a, b *call) int {
-		return cmp.Or(strings.Compare(a.link, b.link), strings.Compare(b.String()[:1], a.String()[:1]), strings.Compare(a.String(), b.String()))
+		return cmp.Or(strings.Compare(a.link, b.link), strings.Compare(a.from, b.from), strings.Compare(b.String()[:1], a.String()[:1]), strings.Compare(a.String(), b.String()))
 	})
 	return steady, unsteady
 }
 
+// wholeLinks returns all of a link's traffic as a call, for each service that makes some.
+func (s *sweeper) wholeLinks(link string, run *observation) (calls []*call) {
+	var callers []string
+	for _, e := range run.wire.Entries {
+		if e.Link == link && (!s.background.uses(link) || s.callOfEntry(e) != nil) {
+			callers = union(callers, []string{s.callerOf(e)})
+		}
+	}
+	if callers == nil && !s.background.uses(link) {
+		callers = []string{""}
+	}
+	known := s.links.named(link)
+	for _, from := range callers {
+		calls = append(calls, &call{link: link, from: from, protocol: known.Protocol(), lookedUp: known.Captured != nil && known.Captured.LookedUp})
+	}
+	return calls
+}
+
 func (s *sweeper) callOf(r route) *call {
-	c := &call{link: r.link, protocol: s.links.protocol(r.link), sort: r.sort, sample: toxics.Call{Method: r.method, Target: r.target()}}
+	c := &call{link: r.link, from: r.from, protocol: s.links.protocol(r.link), sort: r.sort, sample: toxics.Call{Method: r.method, Target: r.target()}}
 	c.match = r.sort.Match(r.method, r.target())
 	if !slices.ContainsFunc(s.Reads, func(read *toxics.Match) bool { return read.Matches(&c.sample) }) {
 		c.writes, c.nonIdempotent = r.sort.Changes(r.method, r.target())
@@ -119,11 +172,11 @@ func (c *call) measure(runs []*observation) (steady bool) {
 	var contents []string
 	for _, run := range runs {
 		made := c.among(run.wire.Entries)
-		if len(made) == 0 && (c.match != nil || !slices.Contains(run.crossed, c.link)) {
+		if !c.isIn(run.wire.Entries, run.crossed) {
 			return false
 		}
 		effects := journal.Effects(made)
-		c.fewestMade = min(c.fewestMade, len(made))
+		c.fewestMade, c.mostSuccesses = min(c.fewestMade, len(made)), max(c.mostSuccesses, successes(made))
 		c.fewestEffects, c.mostEffects = min(c.fewestEffects, effects.Least), max(c.mostEffects, effects.Most)
 		c.mostCopies = max(c.mostCopies, mostCopies(made))
 		for _, attempts := range journal.ByTarget(made) {
@@ -171,11 +224,11 @@ func (s *sweeper) otherCalls(t *trial, o *observation) []*call {
 	seen, _ := s.callsIn([]*observation{o})
 	return slices.DeleteFunc(seen, func(other *call) bool {
 		other.mostEffects, other.mostCopies = 0, 0 // nothing is known of it when healthy
-		return slices.ContainsFunc(t.base.calls, func(known *call) bool { return known.covers(other) })
+		return s.background.isQueueOf(other) || slices.ContainsFunc(slices.Concat(t.base.calls, s.unsteady), func(known *call) bool { return known.covers(other) })
 	})
 }
 
 // covers reports whether other, which was seen in one run, is this call.
 func (c *call) covers(other *call) bool {
-	return c.key() == other.key() || c.link == other.link && c.match != nil && other.match != nil && c.match.Matches(&other.sample)
+	return c.isSame(other) || c.link == other.link && c.from == other.from && c.match != nil && other.match != nil && c.match.Matches(&other.sample)
 }

@@ -33,7 +33,7 @@ func (s *sweeper) runAlone(ctx context.Context, a *attempt) {
 // retryMissed runs again what did not make its call. A call that healthy runs all made, and that now never comes, leaves the sweep in doubt.
 func (s *sweeper) retryMissed(ctx context.Context, attempts []*attempt) {
 	for _, a := range attempts {
-		if a.leftOut != notMade || a.when != report.Always || s.halted.Load() {
+		if a.leftOut != notMade || a.when != report.Always || a.combined || s.halted.Load() {
 			continue
 		}
 		s.runAlone(ctx, a)
@@ -85,7 +85,7 @@ func firstQuick(attempts []*attempt) *attempt {
 
 // noteLeftOut says which trials made no case, and why.
 func (s *sweeper) noteLeftOut(attempts []*attempt) {
-	for _, why := range []leftOut{noBody, notMade, notLookedUp, notRecorded, alreadyHung} {
+	for _, why := range []leftOut{noBody, notMade, notLookedUp, notRecorded, alreadyHung, overBudget} {
 		var names []string
 		for _, a := range attempts {
 			if a.leftOut == why {

@@ -14,6 +14,9 @@ const traceback = "Traceback (most recent call last)"
 var (
 	crashes = regexp.MustCompile(`(?m)^panic: |^fatal error: |http: panic serving|^Exception in thread |thread '.*'.* panicked at|^Node\.js v\d|` +
 		`^Unhandled exception\.|^PHP Fatal error: +Uncaught|^\S+\.rb:\d+:in .*\(\w+(::\w+)*\)$|Segmentation fault|\(core dumped\)`)
+	// uncaughtByHandler is how web frameworks log an exception that reached them: Flask, Django, ASGI servers, gunicorn and aiohttp, Rails, servlets, and most others.
+	uncaughtByHandler = regexp.MustCompile(`Exception on /|Internal Server Error: /|Exception in ASGI application|Error handling request|Completed 500 |` +
+		`Servlet\.service\(\)|(?i:\bun(caught|handled) (exception|error))`)
 	loggedError = regexp.MustCompile(`\b(ERROR|CRITICAL)\b[^\n]*\n$`)
 	topFrame    = regexp.MustCompile(`in (<module>|_run_module_as_main)`)
 	// frames is the code that a stack trace quotes: Python's, Go's, that of Java and its like, and the line that Node points at.
@@ -71,4 +74,12 @@ func lastWords(sign string, out *probe.Output, news []string) string {
 		return news[i]
 	}
 	return cmp.Or(said(alarm, linesOf(withoutFrames(out.Stderr)), nil), sign)
+}
+
+// lastLineAfter returns the last of the lines that follow the first, to end a sentence with.
+func lastLineAfter(lines []string) string {
+	if len(lines) < 2 {
+		return ""
+	}
+	return "; it last printed: " + strings.TrimSpace(lines[len(lines)-1])
 }

@@ -14,7 +14,7 @@ import (
 func duplicated(t *trial, calls []*call, entries []journal.Entry) (_ *call, how string) {
 	for _, c := range calls {
 		// To sign in again is the right answer to a 401.
-		if !c.nonIdempotent || (t.meets(proto.Unauthorized) || t.meets(proto.Forbidden)) && c != t.call && signIn.MatchString(c.match.Path) {
+		if !c.nonIdempotent || (t.meets(proto.Unauthorized) || t.meets(proto.Forbidden)) && !c.isSame(t.call) && signIn.MatchString(c.match.Path) {
 			continue
 		}
 		made, took := c.among(entries), "took effect"
@@ -26,7 +26,7 @@ func duplicated(t *trial, calls []*call, entries []journal.Entry) (_ *call, how 
 			return c, fmt.Sprintf("%s %d times with the same content", took, copies)
 		}
 		// Content that holds a time or a new id cannot show a repeat. To send it again when its own reply was lost does.
-		replyLost := t.mode.upstreamActs && (c == t.call || c.link == t.call.link && !t.call.writes)
+		replyLost := t.mode.upstreamActs && (c.isSame(t.call) || c.link == t.call.link && !t.call.writes)
 		if c.contentVaries && replyLost && c.mostEffects > 0 && effects.Most > c.mostEffects {
 			return c, fmt.Sprintf("%s %d times, against %d when healthy", took, effects.Most, c.mostEffects)
 		}
@@ -45,7 +45,7 @@ func lostWrite(t *trial, entries []journal.Entry, others []*call) (lost *call, s
 	}
 	for _, c := range t.base.calls {
 		// To be told that what one wanted gone is not there is no loss that a client could know of.
-		goneAnyway := c == t.call && c.match != nil && c.match.Method == http.MethodDelete && t.mode.cause == proto.NotFound
+		goneAnyway := c.isSame(t.call) && c.match != nil && c.match.Method == http.MethodDelete && t.mode.cause == proto.NotFound
 		if c.writes && !c.optional && !rescued && !goneAnyway && journal.Effects(c.among(entries)).Least < c.fewestEffects {
 			return c, standIn
 		}
@@ -73,4 +73,14 @@ func futileRetries(t *trial, entries []journal.Entry) (most int) {
 		most = max(most, len(attempts)-t.call.mostRepeats)
 	}
 	return most
+}
+
+// isSupplied reports that a call which the baseline does not make, or not so often, gave an answer in the failed one's place.
+// A write may only be telling someone of the failure, unless the failed call was one too.
+func isSupplied(t *trial, entries []journal.Entry, others []*call) bool {
+	answers := func(c *call, usual int) bool {
+		return c.match != nil && !c.isSame(t.call) && (!c.writes || t.call.writes) && successes(c.among(entries)) > usual
+	}
+	return slices.ContainsFunc(others, func(c *call) bool { return answers(c, 0) }) || len(t.base.under) > 0 && !t.combined &&
+		slices.ContainsFunc(t.base.calls, func(c *call) bool { return answers(c, c.mostSuccesses) })
 }

@@ -73,7 +73,11 @@ func (s *sweeper) recorded() (names []string) {
 
 // findingLine is the first line of an emitted replay, by which a later sweep knows whose it is.
 func findingLine(t *trial) string {
-	return fmt.Sprintf("# finding %08x", crc32.ChecksumIEEE([]byte(t.call.key()+" "+t.name())))
+	name := t.call.key() + " " + t.name()
+	if t.combined {
+		name += t.base.describeFaults()
+	}
+	return fmt.Sprintf("# finding %08x", crc32.ChecksumIEEE([]byte(name)))
 }
 
 // fileOf picks a finding's file, and reports whether it is written already. Calls whose names differ only in signs get a number.

@@ -20,8 +20,45 @@ func callCheck(c *call, key string, value *conf.Node) *conf.Node {
 	return entry("calls", check.With(key, value))
 }
 
+// waitForWork is how long a replay has to wait after its probe before it can judge, or 0.
+func (j *judge) waitForWork(t *trial, f ruling) time.Duration {
+	aboutCalls := f.grade == report.Duplicated || f.grade == report.Storm
+	if !j.work.outlastsProbe || !aboutCalls && !isAboutWork(t, f) {
+		return 0
+	}
+	return (j.lasted + time.Second).Round(time.Second)
+}
+
+func isAboutWork(t *trial, f ruling) bool {
+	return t.call.late && !f.reading.failed && (f.grade == report.Hung || f.call != nil && f.grade != report.Duplicated)
+}
+
+// inAnyLog is the checks of which one holds if a service logs what a pattern matches.
+func (s *sweeper) inAnyLog(pattern string) (choices []*conf.Node) {
+	for _, name := range s.Target.Topology.Services.Keys() {
+		choices = append(choices, entry("logs", entry(name, entry("matches", literalText(pattern)))))
+	}
+	return choices
+}
+
 func (s *sweeper) expectation(t *trial, f ruling, o *observation) *conf.Node {
+	if isAboutWork(t, f) {
+		pattern := t.mode.cause.Words.String()
+		if f.grade != report.Vague {
+			pattern = warningPattern(t, append(report.Each(t.base.runs, func(run *observation) string { return run.logs }), o.logs))
+		}
+		choices := s.inAnyLog(pattern)
+		if f.call != nil && t.ownFault().Kind.Level != toxics.Listener {
+			choices = append(choices, callCheck(f.call, "effects_at_least", conf.Encode(f.call.fewestEffects)))
+		}
+		return entry("any", list(choices...))
+	}
 	switch f.grade {
+	case report.Fragile:
+		if usual := s.healthy.healthy; usual.Exit != nil {
+			return entry("exit", conf.Encode(usual.Exit.Code))
+		}
+		return entry("status", conf.Encode(s.healthy.healthy.Status))
 	case report.Crashed:
 		if o.out.Exit != nil && o.out.Exit.Signal != "" {
 			return entry("exit", conf.Encode([]int{0, 1, 2, 3, 4, 5}))
@@ -39,13 +76,9 @@ func (s *sweeper) expectation(t *trial, f ruling, o *observation) *conf.Node {
 	case report.Storm:
 		return callCheck(t.call, "backs_off", conf.Encode(true))
 	case report.Vague:
-		namesCause := entry("matches", literalText(t.mode.cause.Words.String()))
-		choices := list(namesCause)
-		for _, name := range s.Target.Topology.Services.Keys() {
-			choices.Items = append(choices.Items, entry("logs", entry(name, namesCause)))
-		}
-		return entry("any", choices)
-	case report.Silent, report.Unproven, report.Warned:
+		cause := t.mode.cause.Words.String()
+		return entry("any", list(append([]*conf.Node{entry("matches", literalText(cause))}, s.inAnyLog(cause)...)...))
+	case report.Silent, report.Degraded, report.Unproven, report.Warned:
 		fails := entry("exit", conf.String("nonzero"))
 		if usual := s.healthy.runs[0].out; usual.Exit != nil && usual.Exit.Code != 0 {
 			fails = entry("exit", conf.Encode(slices.DeleteFunc([]int{1, 2, 3, 4, 5, 126, 127, 128, 255}, func(code int) bool { return code == usual.Exit.Code })))
@@ -63,16 +96,19 @@ func (s *sweeper) endsInTime() *conf.Node {
 	return entry("within", conf.Encode(s.Deadline.Round(time.Millisecond)))
 }
 
-// honestSuccess lists the ways in which a probe that succeeds may pass.
-func (s *sweeper) honestSuccess(t *trial, f ruling, o *observation) (choices []*conf.Node) {
+// warningPattern matches any warning that some texts do not have already.
+func warningPattern(t *trial, texts []string) string {
 	words := slices.DeleteFunc(append(slices.Clone(alarmWords), strings.TrimPrefix(t.mode.cause.Words.String(), "(?i)")), func(word string) bool {
-		now := regexp.MustCompile("(?i)" + word)
-		return now.MatchString(o.out.Text()) || slices.ContainsFunc(t.base.texts, now.MatchString)
+		return slices.ContainsFunc(texts, regexp.MustCompile("(?i)"+word).MatchString)
 	})
 	// A bare status code might turn up by chance, in a time or an id.
-	pattern := regexp.MustCompile(`\\b(\d{3})\\b`).ReplaceAllString(strings.Join(words, "|"), `[^\w.:-]$1\b`)
+	return "(?i)" + regexp.MustCompile(`\\b(\d{3})\\b`).ReplaceAllString(strings.Join(words, "|"), `[^\w.:-]$1\b`)
+}
+
+// honestSuccess lists the ways in which a probe that succeeds may pass.
+func (s *sweeper) honestSuccess(t *trial, f ruling, o *observation) (choices []*conf.Node) {
 	if f.grade != report.Warned {
-		choices = append(choices, entry("matches", literalText("(?i)"+pattern)))
+		choices = append(choices, entry("matches", literalText(warningPattern(t, append(slices.Clip(t.base.texts), o.out.Text())))))
 	}
 	_, refusing := t.mode.effect.(*toxics.Down)
 	if f.call != nil && !refusing {

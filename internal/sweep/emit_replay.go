@@ -53,6 +53,10 @@ func (s *sweeper) replayOf(a *attempt, dir, recording string) ([]byte, error) {
 	steps := list(
 		entry("inject", literalTree(conf.Encode(t.faults()))),
 		entry("probe", conf.Encode(true)).With("timeout", conf.Encode(s.Deadline)).With("expect", a.expect))
+	if a.expectAfter > 0 {
+		steps.Items[1] = entry("probe", conf.Encode(true)).With("timeout", conf.Encode(s.Deadline))
+		steps.Items = append(steps.Items, entry("wait", conf.Encode(a.expectAfter)).With("expect", a.expect))
+	}
 	if s.Before != "" {
 		before := s.beforeStep(dir)
 		steps = list(slices.Concat([]*conf.Node{before}, steps.Items, []*conf.Node{entry("clear", conf.Encode(true)), before})...)

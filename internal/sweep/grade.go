@@ -3,6 +3,7 @@ package sweep
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -16,7 +17,8 @@ type ruling struct {
 	grade    report.Grade
 	evidence string // what the user was told, and what was true
 	cure     string
-	call     *call // the call that the evidence is about, where that is not the one that was failed
+	call     *call  // the call that the evidence is about, where that is not the one that was failed
+	about    string // what there is to fix, where that is no one call
 	reading  reading
 	crash    string // its sign, even where the crash gave the cause
 	certain  bool   // the wire leaves no doubt, so it need not be run again
@@ -51,7 +53,7 @@ func grade(t *trial, o *observation, others []*call, failing []report.Grade) rul
 	g.crash = crashIn(o.out, g.news)
 	g.cause = g.causeInOutput()
 
-	rules := []func() *ruling{g.hung, g.crashed, g.stuckAfter, g.duplicated, g.silent, g.storm, g.slow, g.admitted}
+	rules := []func() *ruling{g.hung, g.crashed, g.stuckAfter, g.duplicated, g.lateWork, g.silent, g.storm, g.slow, g.fragile, g.admitted}
 	for _, rule := range rules {
 		if r := rule(); r != nil {
 			r.reading, r.crash = g.reading, cmp.Or(r.crash, g.crash)
@@ -91,7 +93,11 @@ func (g *grader) crashed() *ruling {
 		cure = "Check a reply's type and shape before using it, and say which call sent a bad one."
 	}
 	if g.died != nil {
-		return rule(report.Crashed, cure, "A service died when %s: %s", g.truth(), g.died)
+		lines := strings.Split(g.died.Error(), "\n")
+		how, _, _ := strings.Cut(lines[0], ";")
+		r := rule(report.Crashed, cure, "A service died when %s: %s", g.truth(), report.Shorten(how+lastLineAfter(lines), 300))
+		r.about = how
+		return r
 	}
 	if g.crash != "" && (g.cause == "" || g.out.Exit.Signal != "") {
 		return rule(report.Crashed, cure, "It crashed when %s, without saying so: %s", g.truth(), report.Shorten(lastWords(g.crash, g.out, g.news), 200))
@@ -102,7 +108,18 @@ func (g *grader) crashed() *ruling {
 		r.crash = sign
 		return r
 	}
+	if sign := uncaughtByHandler.FindString(strings.Join(logged, "\n")); sign != "" && g.isBare500() {
+		r := rule(report.Crashed, "Catch the failure, and answer with an error that says which dependency failed.",
+			"It answered a bare 500 when %s, and logged an exception that no handler caught: %s", g.truth(), report.Shorten(sign, 200))
+		r.crash, r.about = sign, cmp.Or(g.trial.call.from, g.trial.call.link)
+		return r
+	}
 	return nil
+}
+
+// isBare500 holds too for a framework's own page, whose words happen to be those for a dependency's 5xx.
+func (g *grader) isBare500() bool {
+	return g.out.Status == http.StatusInternalServerError && (g.cause == "" || strings.Contains(g.out.Body, "Server Error"))
 }
 
 const cureForStuck = "Keep nothing from a call that failed, and release locks and connections on every path."
@@ -128,7 +145,7 @@ func (g *grader) duplicated() *ruling {
 // harm says what the user lost, or "".
 func (g *grader) harm() string {
 	switch {
-	case g.lost == g.trial.call:
+	case g.lost != nil && g.lost.isSame(g.trial.call):
 		return "never took effect"
 	case g.lost != nil:
 		return report.Abridge(g.lost.String(), 70) + " never took effect"
@@ -136,12 +153,20 @@ func (g *grader) harm() string {
 	return g.changed
 }
 
+// mayBeLost reports that the user has allowed for the harm. What only a combination loses is more than one call's part.
+func (g *grader) mayBeLost() bool { return g.trial.call.optional && g.lost == nil && !g.combined }
+
 func (g *grader) silent() *ruling {
-	if g.failed || g.warning != "" || g.cause != "" || g.harm() == "" || g.trial.call.optional && g.lost == nil {
+	if g.failed || g.warning != "" || g.cause != "" || g.harm() == "" || g.mayBeLost() {
+		return nil
+	}
+	if g.lost == nil && !g.echoed && isSupplied(g.trial, g.wire.Entries, g.others) {
 		return nil
 	}
 	cure := "Fail, or warn that the result is incomplete, when this call fails."
 	switch {
+	case g.combined:
+		cure = "Fail, or warn, when these calls fail together. Alone, none of them loses this."
 	case g.lost != nil:
 		cure = "Fail, or warn that the write was not made. If it may be lost, say so with --optional."
 	case g.base.pages != nil:
@@ -160,7 +185,9 @@ func (g *grader) storm() *ruling {
 	made := g.trial.call.among(g.wire.Entries)
 	usual := g.trial.call.mostRepeats
 	if g.trial.call.match == nil {
-		usual = g.trial.call.fewestMade // each of its requests may meet a refusal of its own
+		// A refusal does not show what was asked for. Each request may meet one, and so may each that the program falls back on.
+		const fallbacks = 15
+		usual = g.trial.call.fewestMade + fallbacks
 	}
 	how := journal.Storm(made, max(usual, 1))
 	// One that is backing off at the deadline is slow. If its first retry came too soon, the case for once shows that.
@@ -172,7 +199,7 @@ func (g *grader) storm() *ruling {
 
 // admitted grades a run that failed, or that warned.
 func (g *grader) admitted() *ruling {
-	harmed := g.failed || g.harm() != "" && (!g.trial.call.optional || g.lost != nil)
+	harmed := g.failed || g.harm() != "" && !g.mayBeLost()
 	cause := g.cause
 	if cause == "" && (harmed || g.warning != "") {
 		cause = said(g.mode.cause.Words, g.ownLogs(), g.base.logs.runs)
@@ -185,6 +212,9 @@ func (g *grader) admitted() *ruling {
 	}
 	// One that is both warned and vague gets the grade that fails the run, if only one does.
 	switch incomplete := g.lost != nil || len(g.missing) > 0; {
+	case harmed && !g.failed && g.warning == "" && g.cause == "":
+		return rule(report.Degraded, "If that matters to the user, say that the result comes from a fallback.",
+			"%s with no warning when %s. A fallback answered, and %s", g.outcome(), g.truth(), g.harm())
 	case harmed && !g.failed && incomplete && (cause != "" || !g.strict):
 		r := rule(report.Warned, "Exit nonzero, or answer with an error, so that a script can tell too.",
 			"%s, but %s, and %s. It only said: %s", g.outcome(), g.truth(), g.harm(), report.Shorten(cmp.Or(g.cause, g.warning), 200))
@@ -200,8 +230,12 @@ func (g *grader) admitted() *ruling {
 
 func (g *grader) unharmed() *ruling {
 	switch {
+	case g.combined:
+		return rule(report.Tolerated, "", "These faults together do no more than they do apart")
 	case g.trial.call.optional:
 		return rule(report.Tolerated, "", "It did without a call that is optional")
+	case g.trial.call.late && g.trial.call.match == nil:
+		return rule(report.Tolerated, "", "Its background work was done in the end")
 	case g.unanswered && !g.trial.call.writes && g.trial.call.alwaysFailsWith == "":
 		return rule(report.Unproven, "If the call may fail, say so with --optional. If its data is empty, give the upstream some.",
 			"The result did not change, though %s for good", g.truth())

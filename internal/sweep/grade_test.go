@@ -239,7 +239,7 @@ func TestIDsInPathsBecomeStars(t *testing.T) {
 		{wire: wire(0, "GET /v2/users/17?x=2 200", "GET /jobs/plum/log 200")},
 	})
 	assert.Equal(t, "[GET /jobs/*/log GET /v2/users/*]", fmt.Sprint(calls))
-	assert.Equal(t, []string{"api GET /update"}, unsteady)
+	assert.Equal(t, "[GET /update]", fmt.Sprint(unsteady))
 }
 
 func TestAtTheDeadline(t *testing.T) {

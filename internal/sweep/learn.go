@@ -33,8 +33,24 @@ func (s *sweeper) learn(ctx context.Context, under []*trial) (*baseline, error) 
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	calls, unsteady := s.callsIn(runs)
-	if len(unsteady) > 0 && len(under) == 0 {
-		s.note("Not swept, since only some healthy runs made them: " + strings.Join(unsteady, "; "))
+	var chores []*call
+	calls = slices.DeleteFunc(calls, func(c *call) bool {
+		isChore := s.background.isQueueOf(c) && (len(under) > 0 || c.match != nil && !c.writes)
+		if isChore {
+			chores = append(chores, c)
+		}
+		return isChore
+	})
+	if len(under) == 0 {
+		s.noteCalls("Not swept, since only some healthy runs made them: ", unsteady)
+		s.noteCalls("Set aside, as a worker's dealings with its queue: ", chores)
+		s.unsteady = unsteady
+	}
+	if len(under) == 0 {
+		s.work.longestPause = 0 // that of the first run was a cold start's
+		for _, run := range runs {
+			s.work.longestPause = max(s.work.longestPause, longestPause(s.ownWork(run.wire.Entries), run.answered()))
+		}
 	}
 	return newBaseline(runs, calls, under), nil
 }
@@ -57,7 +73,9 @@ func (s *sweeper) sample(ctx context.Context, seat *seat, under []*trial) (runs 
 func (s *sweeper) learningRun(ctx context.Context, seat *seat, under []*trial, number int) (*observation, error) {
 	healthy := len(under) == 0
 	o, record, h := s.newObserver(fmt.Sprint("learn", s.runs.Add(1))), report.Case{Verdict: report.Pass}, hooks{}
+	o.patient = slices.ContainsFunc(under, func(t *trial) bool { return t.call.late })
 	if healthy && number == 0 {
+		o.isFirst = true
 		h.before = func(ctx context.Context, _ *experiment.Run) error { return s.survey(ctx, o.site) }
 	} else if healthy && number == healthyRuns && s.pool.fresh && !s.Target.Topology.Captures() {
 		h.after = o.visitAgain
@@ -126,6 +144,11 @@ func (s *sweeper) survey(ctx context.Context, site *script.Site) error {
 		return err
 	}
 	s.links.learn(links)
+	for _, service := range site.Instance.Services {
+		if action.HTTP != nil && strings.Contains(action.HTTP.URL+"/", site.Instance.Addr(service.Name())+"/") {
+			s.front = service.Name()
+		}
+	}
 	var upstreams []string
 	for _, l := range links {
 		if l.Captured != nil {
@@ -142,4 +165,10 @@ func (s *sweeper) survey(ctx context.Context, site *script.Site) error {
 		s.Progress.Say("Calling " + strings.Join(upstreams, ", ") + " many times; writes will be repeated.")
 	}
 	return nil
+}
+
+func (s *sweeper) noteCalls(why string, calls []*call) {
+	if len(calls) > 0 {
+		s.note(why + report.Shorten(strings.Join(slices.Sorted(slices.Values(report.Each(calls, (*call).key))), "; "), 600))
+	}
 }

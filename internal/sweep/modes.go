@@ -131,9 +131,11 @@ func bodyModes(c *call, long time.Duration) []failureMode {
 		cause: proto.TimedOut, story: "got a reply that stopped half-way", upstreamActs: true, slow: true,
 	}}
 	// Spaces may go before text to make it last. Other replies must be long enough as they are.
-	if c.format == jsonFormat || c.repliesText && c.format != xmlFormat {
+	switch rate := c.rateToLast(long); {
+	case c.late: // nobody would notice
+	case c.format == jsonFormat || c.repliesText && c.format != xmlFormat:
 		modes = append(modes, drip(&toxics.Drip{Rate: dripRate, AtLeast: long}))
-	} else if rate := c.rateToLast(long); rate > 0 {
+	case rate > 0:
 		modes = append(modes, drip(&toxics.Drip{Rate: rate}))
 	}
 	modes = append(modes, cutBody(&toxics.Truncate{At: toxics.Portion{Percent: 50}}))

@@ -38,6 +38,8 @@ type observation struct {
 	ports      map[string]string // of each link and service
 	logs       string
 	saved      []string // values that the setup or ${random} made
+	workEnd    workEnd
+	lasted     time.Duration // with the work that it set off
 	died       error
 	earlier    string        // the last healthy result of this instance
 	after      *probe.Output // of the run that showed it healthy again
@@ -50,6 +52,8 @@ type observer struct {
 	observation
 	purpose string // seeds its ${random}
 	site    *script.Site
+	isFirst bool // of the whole sweep
+	patient bool // a fault is on a call that nobody waits for
 }
 
 func (s *sweeper) newObserver(purpose string) *observer {
@@ -92,6 +96,7 @@ func (o *observer) asExperiment(faults []toxics.Fault, h hooks) experiment.Exper
 		}}},
 		Conclude: func(ctx context.Context, run *experiment.Run) (bool, error) {
 			o.wire = run.Wire
+			o.wire.Entries = o.background.without(o.wire.Entries)
 			// A link that shows no requests is swept as a whole, so nothing is missed on it.
 			o.wire.Unparsed = slices.DeleteFunc(o.wire.Unparsed, func(link string) bool { return !o.links.protocol(link).Takes(toxics.Request) })
 			if h.after == nil {
@@ -145,12 +150,19 @@ func (o *observer) observe(ctx context.Context, run *experiment.Run) error {
 	}
 	run.Steps = []report.Step{{Step: action.String(), Start: o.started, Seconds: out.Elapsed.Seconds(), Outcome: out.Outcome(), Output: report.KeptOutput(out.Text())}}
 	run.Felt = true // every healthy run calls the link
+	o.out = out
+	if o.isFirst && run.Instance.HasServices() {
+		o.watchIdle(ctx, run)
+	} else if o.work.outlastsProbe && !out.TimedOut {
+		o.workEnd = o.awaitWork(ctx, run.Window, o.patient)
+	}
+	o.lasted = time.Since(o.started)
 	run.Settle(ctx)
 	run.Window.AwaitEffects(ctx, o.isWrite)
 
 	links, linksErr := run.Instance.Network.Links(ctx)
 	crossed, crossedErr := run.Window.Crossed(ctx)
-	o.out, o.crossed, o.received, o.saved = out, crossed, map[string]int64{}, slices.Clone(o.site.Vars.Tokens)
+	o.crossed, o.received, o.saved, o.logs = crossed, map[string]int64{}, slices.Clone(o.site.Vars.Tokens), logsOf(run)
 	for _, l := range links {
 		before := run.Window.Link(l.Name)
 		o.received[l.Name] = l.FromUpstream - before.FromUpstream
@@ -163,14 +175,18 @@ func (o *observer) observe(ctx context.Context, run *experiment.Run) error {
 	for _, name := range crossed {
 		o.called.Store(name, true)
 	}
-	logs := run.Window.Logs()
-	for _, running := range run.Instance.Services {
-		o.logs += logs[running.Name()].String() + "\n"
-	}
 	for _, value := range run.Instance.Saved {
 		o.saved = append(o.saved, value.AsText())
 	}
 	return errors.Join(linksErr, crossedErr)
+}
+
+func logsOf(run *experiment.Run) (text string) {
+	logs := run.Window.Logs()
+	for _, running := range run.Instance.Services {
+		text += logs[running.Name()].String() + "\n"
+	}
+	return text
 }
 
 // isWrite tells the requests whose effects a grade may depend on. An open stream or a blocking read is not waited for.
@@ -178,7 +194,7 @@ func (s *sweeper) isWrite(e journal.Entry) bool {
 	if s.healthy == nil || e.Link == s.entrance {
 		return false
 	}
-	return slices.ContainsFunc(s.healthy.calls, func(c *call) bool { return c.writes && c.fewestEffects > 0 && len(c.among([]journal.Entry{e})) > 0 })
+	return slices.ContainsFunc(s.healthy.calls, func(c *call) bool { return c.writes && c.fewestEffects > 0 && c.takes(&e) })
 }
 
 // probeHealthy runs the probe with no fault. It returns a healthy output, or else says how the probe is broken.
@@ -186,11 +202,18 @@ func (o *observer) probeHealthy(ctx context.Context, timeout time.Duration) (_ *
 	if err := o.prepareProbe(ctx); err != nil {
 		return nil, err.Error()
 	}
+	window, err := evidence.WatchLinks(ctx, o.site.Instance.Network)
+	if err != nil {
+		return nil, err.Error()
+	}
 	_, out, err := o.probe(ctx, timeout)
 	if err != nil {
 		return nil, err.Error()
 	}
-	if problem := o.unhealthy(out); problem != "" {
+	if problem = o.unhealthy(out); problem == "" && o.work.outlastsProbe {
+		problem = o.missingWork(ctx, window, timeout)
+	}
+	if problem != "" {
 		return nil, problem
 	}
 	return out, ""

@@ -29,10 +29,10 @@ type Plan struct {
 func MakePlan(ctx context.Context, o Options) (*Plan, error) {
 	s := newSweeper(o)
 	defer s.pool.close()
-	trials, scouts, err := s.prepare(ctx)
+	trials, _, err := s.prepare(ctx)
 	if err != nil {
 		return nil, err
-	} else if len(scouts) > 0 {
+	} else if s.seeksFallback {
 		return nil, s.nothingSelected()
 	}
 	plan, slow, links := &Plan{Cases: []Planned{}}, 0, map[string]bool{}
@@ -68,5 +68,5 @@ func (p *Plan) Estimate() string {
 	if p.InTurn > p.WithWaits {
 		text += fmt.Sprintf(", and %s if its runs also have to take turns", about(p.InTurn))
 	}
-	return text + ". Its own timeouts, retries and fallbacks add to that."
+	return text + ". Its own timeouts, retries, fallbacks and combinations add to that."
 }

@@ -46,7 +46,7 @@ func (b *baseline) read(o *observation, mode failureMode, detours int) (r readin
 	out, usual := o.out, b.healthy
 	r.failed = !out.Succeeded() && out.Outcome() != usual.Outcome()
 	body := mode.withoutEcho(out.Body)
-	r.echoed = !r.failed && body != out.Body
+	r.echoed = !r.failed && body != out.Body && b.excused == nil // in a combination, that was judged of each part
 
 	var stdout difference
 	var alarmed string
@@ -62,6 +62,11 @@ func (b *baseline) read(o *observation, mode failureMode, detours int) (r readin
 			gone, _ := metrics{}.compare(b.pages, nil)
 			stdout.missing = gone.missing
 		}
+	}
+	if b.excused != nil && !r.failed {
+		isExcused := func(t *template) bool { return b.excused[t] }
+		stdout.missing, stderr.missing = slices.DeleteFunc(stdout.missing, isExcused), slices.DeleteFunc(stderr.missing, isExcused)
+		stdout.extra, stderr.extra = without(stdout.extra, b.saidByParts), without(stderr.extra, b.saidByParts)
 	}
 	r.news = slices.Concat(stderr.extra, stdout.extra)
 	r.warning = cmp.Or(alarmed, said(alarm, r.lines, b.told))
@@ -85,7 +90,7 @@ func (b *baseline) read(o *observation, mode failureMode, detours int) (r readin
 		r.changed = "that reply is shown as if it were data"
 	case len(r.missing) > 0:
 		r.changed = "the result lacks: " + report.Shorten(r.missing[0].line, 80)
-	case len(stdout.extra) > 0 && r.warning == "" && detours == 0:
+	case len(stdout.extra) > 0 && r.warning == "" && detours == 0 && b.excused == nil:
 		r.changed = "the result gains: " + report.Shorten(stdout.extra[0], 80)
 	case !usual.Succeeded() && out.Succeeded():
 		r.changed = "the right answer is " + usual.Outcome()

@@ -19,9 +19,9 @@ func looksLikeID(segment string) bool {
 
 // route is a request's method and the segments of its path or key, with * for each id.
 type route struct {
-	link, method string
-	segments     []string
-	sort         *proto.Calls
+	link, from, method string
+	segments           []string
+	sort               *proto.Calls
 }
 
 func (r route) with(i int, segment string) route {
@@ -32,7 +32,7 @@ func (r route) with(i int, segment string) route {
 
 func (r route) target() string { return strings.Join(r.segments, r.sort.Separator) }
 
-func (r route) key() string { return r.link + " " + r.method + " " + r.target() }
+func (r route) key() string { return r.link + " " + r.from + " " + r.method + " " + r.target() }
 
 var (
 	maskedSegment = regexp.MustCompile(`[^/ ]*\x00[^/]*`)
@@ -58,12 +58,12 @@ func withoutSecrets(call string) string {
 	return strings.TrimSpace(method + " " + maskedKeyPart.ReplaceAllString(marked, "*"))
 }
 
-func routeOf(e journal.Entry, d *proto.Calls, saved []string) route {
+func (s *sweeper) routeOf(e journal.Entry, d *proto.Calls, saved []string) route {
 	if d.Subject != nil {
 		e.Target = d.Subject(e.Target)
 	}
 	_, target, _ := strings.Cut(withoutSecrets(e.Call()), " ")
-	r := route{e.Link, e.Method, []string{target}, d}
+	r := route{e.Link, s.callerOf(e), e.Method, []string{target}, d}
 	if d.Separator == "" {
 		return r
 	}

@@ -47,6 +47,8 @@ func (s *schedule) add(trials []*trial) (added []*attempt) {
 	return added
 }
 
+func (s *sweeper) isOverBudget() bool { return s.Budget > 0 && time.Since(s.result.Started) > s.Budget }
+
 func isSlow(a *attempt) bool { return a.mode.slow }
 
 func isQuick(a *attempt) bool { return !a.mode.slow }
@@ -68,12 +70,18 @@ func (s *schedule) start(a *attempt) {
 		close(a.done)
 		return
 	}
+	if s.isOverBudget() {
+		a.leftOut = overBudget
+		seat.leave()
+		close(a.done)
+		return
+	}
 	go func() {
 		defer close(a.done)
 		defer seat.leave()
 		s.run(s.ctx, seat, a, false)
 		// Where the fault fired only once, the run was already that of once. A second hang would be the same finding.
-		if a.once != nil && a.hits > 1 && a.isCase() && a.result.Grade() != report.Hung && s.ctx.Err() == nil {
+		if a.once != nil && a.hits > 1 && a.isCase() && a.result.Grade() != report.Hung && s.ctx.Err() == nil && !s.isOverBudget() {
 			s.Progress.Expect(1)
 			a.next = &attempt{trial: a.once}
 			s.run(s.ctx, seat, a.next, false)

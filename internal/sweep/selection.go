@@ -11,13 +11,15 @@ import (
 	"github.com/faultproxy/faultproxy/internal/report"
 )
 
-// selected keeps the trials that meet one name of each sort in Only (link, call and fault), and none in Skip.
+// selected keeps the trials that meet one name of each sort in Only (link, caller, call and fault), and none in Skip.
 func (s *sweeper) selected(trials []*trial) []*trial {
-	var links, calls, faults []string
+	var links, callers, calls, faults []string
 	for _, name := range s.Only {
 		switch {
 		case s.links.has(name):
 			links = append(links, name)
+		case strings.HasPrefix(name, callerName("")):
+			callers = append(callers, name)
 		case slices.Contains(report.FailureModes(), modeOf(name)):
 			faults = append(faults, name)
 		default:
@@ -33,7 +35,7 @@ func (s *sweeper) selected(trials []*trial) []*trial {
 		}
 		_, path, _ := strings.Cut(t.call.String(), " ")
 		onLink := len(links) == 0 || slices.ContainsFunc(links, func(name string) bool { return namesLink(name, t.call.link) })
-		return !onLink || !meets(calls, t.call.String(), path) || !meets(faults, t.mode.name, t.exactName())
+		return !onLink || !meets(callers, callerName(t.call.from)) || !meets(calls, t.call.String(), path) || !meets(faults, t.mode.name, t.exactName())
 	}))
 }
 
@@ -43,6 +45,9 @@ func (s *sweeper) checkNames(flag string, names []string) error {
 	for _, c := range s.known {
 		_, path, _ := strings.Cut(c.String(), " ")
 		known = append(known, c.String(), path)
+		if c.from != "" {
+			known = append(known, callerName(c.from))
+		}
 	}
 	known = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(known))), func(name string) bool { return name == "" })
 	for _, name := range names {
@@ -62,7 +67,7 @@ func (s *sweeper) shardOf(trials []*trial) (ours []*trial) {
 		return trials
 	}
 	// Upstreams are left out, since each shard may have its own.
-	plan := []string{fmt.Sprintln(s.Target.Name, s.Target.variant, s.Deadline, slices.Compact(slices.Sorted(slices.Values(s.Failing))), s.Before)}
+	plan := []string{fmt.Sprintln(s.Target.Name, s.Target.variant, s.Deadline, s.Depth, slices.Compact(slices.Sorted(slices.Values(s.Failing))), s.Before)}
 	for flag, names := range map[string][]string{"only ": s.Only, "skip ": s.Skip, "optional ": s.Optional, "live ": s.Live} {
 		for _, name := range names {
 			plan = append(plan, flag+name)

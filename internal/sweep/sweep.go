@@ -17,11 +17,16 @@ import (
 	"github.com/faultproxy/faultproxy/internal/wait"
 )
 
+// DefaultDepth is the most faults at once, unless a sweep is told otherwise.
+const DefaultDepth = 4
+
 // Options configure a sweep.
 type Options struct {
 	Target   *Target
 	Lab      *experiment.Lab
 	Deadline time.Duration
+	Depth    int             // the most faults at once; zero is DefaultDepth
+	Budget   time.Duration   // after which no case is begun; zero is none
 	Jobs     int             // zero leaves it to the topology, or to a trial
 	Failing  []report.Grade  // those that fail the run
 	Reads    []*toxics.Match // POSTs and the like that change nothing
@@ -41,18 +46,23 @@ type Options struct {
 
 type sweeper struct {
 	Options
-	links    linkBook
-	entrance string // the link that an http probe calls itself: to fail it would test nobody's program
-	healthy  *baseline
-	known    []*call // of healthy runs, and of the fallbacks so far
-	result   *report.Report
+	links      linkBook
+	entrance   string // the link that an http probe calls itself: to fail it would test nobody's program
+	front      string // the service that it calls itself
+	background background
+	work       work
+	healthy    *baseline
+	known      []*call // of healthy runs, and of the fallbacks so far
+	unsteady   []*call // that only some healthy runs make
+	result     *report.Report
 
-	pool       *pool
-	overlaps   bool // runs that wait do so side by side
-	waits      *waits
-	recoveries *recoveries
-	halted     atomic.Bool // the probe stays broken
-	cancel     context.CancelFunc
+	pool          *pool
+	seeksFallback bool // Only names no call of the healthy runs
+	overlaps      bool // runs that wait do so side by side
+	waits         *waits
+	recoveries    *recoveries
+	halted        atomic.Bool // the probe stays broken
+	cancel        context.CancelFunc
 
 	called                  sync.Map // the links that any run has crossed
 	runs, running, finished atomic.Int64
@@ -61,6 +71,7 @@ type sweeper struct {
 func newSweeper(o Options) *sweeper {
 	s := &sweeper{Options: o, result: report.New(o.Lab.Seed), pool: &pool{lab: o.Lab, fresh: o.Target.command != nil}}
 	s.result.Command, s.result.Shard, s.result.Partial = "sweep", o.Shard, len(o.Only)+len(o.Skip) > 0
+	s.Depth = cmp.Or(s.Depth, DefaultDepth)
 	s.pool.resize(s.jobs(), s.jobs())
 	return s
 }
@@ -102,14 +113,14 @@ func Run(ctx context.Context, o Options) (*report.Report, error) {
 	if err != nil && ctx.Err() == nil {
 		return nil, err
 	}
-	if len(attempts) == 0 && len(scouts) > 0 && ctx.Err() == nil {
+	if len(attempts) == 0 && s.seeksFallback && ctx.Err() == nil {
 		return nil, s.nothingSelected()
 	}
 	s.conclude(ctx, attempts)
 	return s.result, nil
 }
 
-// prepare learns the baseline. Scouts are trials that run unreported, to bring out a fallback that Only names.
+// prepare learns the baseline. Scouts are trials that run unreported: to bring out a fallback that Only names, or for the last shard to learn which faults to combine.
 func (s *sweeper) prepare(ctx context.Context) (trials, scouts []*trial, err error) {
 	if s.Jobs > 1 && s.Jobs > s.Target.mostJobs() {
 		return nil, nil, fmt.Errorf("--jobs %d is more than the topology's jobs: %d", s.Jobs, s.Target.mostJobs())
@@ -130,11 +141,27 @@ func (s *sweeper) prepare(ctx context.Context) (trials, scouts []*trial, err err
 	if len(trials) == 0 && len(s.Only) == 0 {
 		return nil, nil, s.nothingSelected()
 	} else if len(trials) == 0 {
+		s.seeksFallback = true
 		scouts = slices.DeleteFunc(all, func(t *trial) bool {
 			return t.when != report.Always || t.mode.slow || slices.ContainsFunc(s.Skip, t.call.isNamed)
 		})
 	}
-	return s.shardOf(trials), scouts, nil
+	ours := s.shardOf(trials)
+	if s.combines() && slices.ContainsFunc(trials, func(t *trial) bool {
+		return t.call.match != nil && t.call != trials[0].call || t.call.link != trials[0].call.link
+	}) {
+		for _, t := range trials {
+			if t.when == report.Always && !t.mode.slow && !slices.Contains(ours, t) {
+				scouts = append(scouts, &trial{call: t.call, mode: t.mode, base: t.base})
+			}
+		}
+	}
+	return ours, scouts, nil
+}
+
+// combines reports whether the combinations fall to this sweep. They grow from the results of all calls, so they are all one shard's.
+func (s *sweeper) combines() bool {
+	return s.Depth > 1 && !s.seeksFallback && (s.Shard == nil || s.Shard.Index == s.Shard.Count)
 }
 
 // attemptAll runs the trials, and those of the fallbacks that they bring out. It returns no attempt of a scout.
@@ -148,23 +175,40 @@ func (s *sweeper) attemptAll(ctx context.Context, trials, scouts []*trial) (atte
 	plan := &schedule{sweeper: s}
 	plan.ctx, s.cancel = context.WithCancel(ctx)
 	defer s.cancel()
-	first := plan.add(slices.Concat(scouts, trials))
-	for _, notYet := range []func(*attempt) bool{isSlow, isQuick} {
-		deeper, learnErr := s.fallbackTrials(plan.ctx, slices.DeleteFunc(slices.Clone(first), notYet))
+	addFallbacks := func(of []*attempt) []*attempt {
+		deeper, learnErr := s.fallbackTrials(plan.ctx, of)
 		if plan.ctx.Err() == nil {
 			err = cmp.Or(err, learnErr)
 		}
-		plan.add(deeper)
-		plan.finish()
+		return slices.DeleteFunc(plan.add(deeper), isSlow)
 	}
+	level := slices.DeleteFunc(plan.add(slices.Concat(scouts, trials)), isSlow)
+	explorer := s.newExplorer(len(level))
+	standing := explorer.takeIn(level)
+	for depth := 2; depth <= s.Depth && len(level) > 0; depth++ {
+		level = addFallbacks(level)
+		next := explorer.takeIn(level)
+		if s.combines() {
+			combined := plan.add(explorer.extend(standing))
+			level, next = append(level, combined...), append(next, explorer.takeIn(combined)...)
+		}
+		standing = next
+	}
+	plan.finish()
+	addFallbacks(slices.DeleteFunc(slices.Clone(plan.attempts), isQuick))
+	plan.finish()
+	explorer.noteUntried()
 	return withFollowers(plan.attempts[len(scouts):]), err
 }
 
 func (s *sweeper) conclude(ctx context.Context, attempts []*attempt) {
 	s.retryMissed(ctx, attempts)
+	s.findFragile(ctx, attempts)
 	s.confirm(ctx, attempts)
 	s.checkTheLast(ctx)
+	s.noteCalls("Set aside, since services make them when idle: ", s.background.list())
 	s.noteLeftOut(attempts)
+	s.result.Partial = s.result.Partial || s.Depth < DefaultDepth || slices.ContainsFunc(attempts, func(a *attempt) bool { return a.leftOut == overBudget })
 	if s.halted.Load() {
 		s.note("The sweep ended early: the probe stayed broken, and there is no service to boot afresh.")
 	}

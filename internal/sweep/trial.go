@@ -16,6 +16,10 @@ type trial struct {
 	when report.Timing
 	base *baseline // what the probe does without this fault
 	once *trial    // of the same mode, to follow this one if it may show more
+
+	combined    bool   // its call has been swept already, and this adds one of those faults to others
+	behaviour   string // as in outcome, once it has run
+	dispensable bool   // the probe succeeds if its call fails at once
 }
 
 // exactName picks this trial alone, where name would pick the way at any time.
@@ -36,6 +40,30 @@ func (t *trial) meets(c *proto.Cause) bool {
 	return slices.ContainsFunc(t.withThoseBeneath(), func(each *trial) bool { return each.mode.cause == c })
 }
 
+// mentions reports whether a line gives the cause of any of those faults.
+func (t *trial) mentions(line string) bool {
+	return slices.ContainsFunc(t.withThoseBeneath(), func(each *trial) bool { return each.mode.cause.Words.MatchString(line) })
+}
+
+// selectors is the flags that pick this trial alone, or with as few others as lead to it.
+func (t *trial) selectors() (flags []string) {
+	trials := t.withThoseBeneath()
+	if len(trials) == 2 && !t.combined {
+		trials = trials[1:] // a sweep looks for a fallback that is named
+	}
+	var names []string
+	for _, each := range trials {
+		names = union(names, []string{each.call.link, each.call.String(), each.exactName()})
+		if !slices.ContainsFunc(trials, func(other *trial) bool { return other.call.from == "" }) {
+			names = union(names, []string{callerName(each.call.from)})
+		}
+	}
+	for _, name := range names {
+		flags = append(flags, "--only", name)
+	}
+	return flags
+}
+
 func (t *trial) faults() []toxics.Fault { return faultsOf(t.withThoseBeneath()) }
 
 func faultsOf(trials []*trial) (faults []toxics.Fault) {
@@ -47,6 +75,7 @@ func faultsOf(trials []*trial) (faults []toxics.Fault) {
 
 func (t *trial) ownFault() toxics.Fault {
 	f := toxics.New(t.call.link, t.mode.effect)
+	f.From = t.call.from
 	if f.Kind.Level.OnRequests() {
 		f.Match = t.call.match
 	}
@@ -66,6 +95,9 @@ func (t *trial) truth() string {
 		subject = "link " + t.call.link
 	}
 	text := report.Abridge(subject, 70) + " " + t.mode.story
+	if t.combined {
+		return text + ", along with " + report.Count(len(t.base.under), "other fault")
+	}
 	switch t.when {
 	case report.Once:
 		return text + " once"

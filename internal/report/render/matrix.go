@@ -24,10 +24,10 @@ type gridRow struct {
 
 // gridOf lays a sweep out. A link that refuses shows under each of its calls.
 func gridOf(r *report.Report) (g grid) {
-	cases := sweptCases(r)
+	cases := slices.DeleteFunc(sweptCases(r), func(c numbered) bool { return c.Swept.Combined })
 	ofLink := func(c numbered) bool {
 		return c.Swept.Call == report.WholeLink && slices.ContainsFunc(cases, func(other numbered) bool {
-			return other.Swept.Link == c.Swept.Link && other.Swept.Call != report.WholeLink
+			return onSameEdge(other, c) && other.Swept.Call != report.WholeLink
 		})
 	}
 	columns := groupBy(slices.DeleteFunc(slices.Clone(cases), ofLink), func(c numbered) string { return c.Group() })
@@ -40,7 +40,7 @@ func gridOf(r *report.Report) (g grid) {
 		cells := make([][]numbered, len(columns))
 		for _, c := range row {
 			for i, column := range columns {
-				if c.Group() == column[0].Group() || c.Swept.Call == report.WholeLink && c.Swept.Link == column[0].Swept.Link {
+				if c.Group() == column[0].Group() || c.Swept.Call == report.WholeLink && onSameEdge(c, column[0]) {
 					skipped := make([]numbered, max(int(c.Swept.Timing)-len(cells[i]), 0))
 					cells[i], last = append(append(cells[i], skipped...), c), max(last, int(c.Swept.Timing))
 				}
@@ -50,6 +50,10 @@ func gridOf(r *report.Report) (g grid) {
 	}
 	g.Legend = strings.Join(report.Each([]report.Timing{report.Always, report.Once, report.Later}[:last+1], report.Timing.String), " / ")
 	return g
+}
+
+func onSameEdge(a, b numbered) bool {
+	return a.Swept.Link == b.Swept.Link && a.Swept.From == b.Swept.From
 }
 
 // cellText writes a cell of the matrix with paint.
@@ -79,6 +83,7 @@ func (t *Terminal) matrix(g grid) string {
 		for _, row := range g.Rows {
 			lines = append(lines, fmt.Sprintf("%-*s", faultWidth, report.Printable(row.Fault)))
 		}
+		first := i
 		for used := faultWidth; i < len(g.Calls); i++ {
 			width := max(utf8.RuneCountInString(report.Printable(g.Calls[i])), len(g.Legend)) + gap
 			for _, row := range g.Rows {
@@ -92,6 +97,11 @@ func (t *Terminal) matrix(g grid) string {
 			lines[1] += fmt.Sprintf("%-*s", width, g.Legend)
 			for n, row := range g.Rows {
 				lines[n+2] += cellText(row.Cells[i], t.Paint) + strings.Repeat(" ", width-len(cellText(row.Cells[i], plain)))
+			}
+		}
+		for n, row := range slices.Backward(g.Rows) {
+			if len(slices.Concat(row.Cells[first:i]...)) == 0 {
+				lines = slices.Delete(lines, n+2, n+3)
 			}
 		}
 		out.WriteString("\n" + strings.Join(report.Each(lines, func(line string) string { return strings.TrimRight(line, " ") }), "\n") + "\n")

@@ -15,6 +15,8 @@ var meanings = map[report.Grade]string{
 	report.Stuck:      "still broken once the fault was cleared",
 	report.Crashed:    "it died, or ended in an exception that does not give the cause",
 	report.Hung:       "at the deadline it was waiting in silence",
+	report.Fragile:    "it does without a call that fails at once, yet fails when that call hangs",
+	report.Degraded:   "the result changed with no warning, but a fallback supplied it",
 	report.Storm:      "it retried too eagerly",
 	report.Slow:       "no answer by the deadline, but data was arriving, or it said that it was retrying",
 	report.Vague:      "it failed or warned, but did not say why",
@@ -69,9 +71,11 @@ func sweptCases(r *report.Report) (all []numbered) {
 func callTitle(c *report.Case) string {
 	title := report.Abridge(c.Group(), 70)
 	if c.Swept.Call == report.WholeLink {
-		title = c.Swept.Link + " (the whole link)"
+		title = report.CallName(c.Swept.Link, "(the whole link)", c.Swept.From)
 	}
-	if c.Swept.While != "" {
+	if c.Swept.Combined {
+		title += " (with other faults)"
+	} else if c.Swept.While != "" {
 		title += " (fallback)"
 	}
 	return title
@@ -96,7 +100,7 @@ func faultsOf(cases []numbered) string {
 // lookalikes lists the sets of different faults that the user cannot tell apart.
 func lookalikes(r *report.Report) (lines []string) {
 	told := slices.DeleteFunc(sweptCases(r), func(c numbered) bool {
-		return int(c.Swept.Timing) > 0 || c.Swept.Look == "" || c.Grade() == report.Tolerated || c.Grade() == report.Hung
+		return int(c.Swept.Timing) > 0 || c.Swept.Combined || c.Swept.Look == "" || c.Grade() == report.Tolerated || c.Grade() == report.Hung
 	})
 	for _, group := range groupBy(told, func(c numbered) string { return c.Swept.Look }) {
 		parts := report.Each(groupBy(group, func(c numbered) string { return c.Group() }), func(same []numbered) string {
@@ -120,7 +124,7 @@ func (t *Terminal) sweepSummary(r *report.Report) string {
 	for _, f := range findingsOf(r) {
 		fmt.Fprintf(&out, "\n%s %s\n%s", t.Paint(f.First.Verdict, word(f.First.Case)), report.Printable(f.Title), f.Explain(f.First.Verdict == report.Pass))
 	}
-	out.WriteString(t.matrix(gridOf(r)))
+	out.WriteString(t.matrix(gridOf(r)) + t.outcomes(outcomesOf(r)))
 	out.WriteString("\n" + strings.Join(meaningsOf(r), "\n") + "\n")
 	return out.String()
 }
