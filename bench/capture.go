@@ -38,9 +38,10 @@ func capture() []work {
 
 // outputUnder runs a command, under capture if that is what is measured.
 func (b *bench) outputUnder(p *proxy, args ...string) (string, error) {
-	if p == captured {
+	switch p {
+	case captured:
 		args = append([]string{b.faultproxy, "exec", "--"}, args...)
-	} else if p == onlyItself {
+	case onlyItself:
 		args = []string{b.faultproxy, "--version"}
 	}
 	return b.output(args[0], args[1:]...)

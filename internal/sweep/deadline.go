@@ -86,7 +86,7 @@ func (g *grader) hung() *ruling {
 		r = rule(report.Hung, "Give its calls a shorter timeout than that, which also covers a reply that stops part-way.",
 			"It was still waiting in silence after %s, when %s", waited, g.truth())
 		r.certain = true
-	case g.tries() > max(g.trial.call.mostRepeats, 1):
+	case g.tries() > max(g.call.mostRepeats, 1):
 		r = rule(report.Hung, "Limit the retries, and say meanwhile that it is retrying.",
 			"It had not given up after %s and %d attempts, nor said that it was retrying, when %s", waited, g.tries(), g.truth())
 		r.certain = true

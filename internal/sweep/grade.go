@@ -111,7 +111,7 @@ func (g *grader) crashed() *ruling {
 	if sign := uncaughtByHandler.FindString(strings.Join(logged, "\n")); sign != "" && g.isBare500() {
 		r := rule(report.Crashed, "Catch the failure, and answer with an error that says which dependency failed.",
 			"It answered a bare 500 when %s, and logged an exception that no handler caught: %s", g.truth(), report.Shorten(sign, 200))
-		r.crash, r.about = sign, cmp.Or(g.trial.call.from, g.trial.call.link)
+		r.crash, r.about = sign, cmp.Or(g.call.from, g.call.link)
 		return r
 	}
 	return nil
@@ -145,7 +145,7 @@ func (g *grader) duplicated() *ruling {
 // harm says what the user lost, or "".
 func (g *grader) harm() string {
 	switch {
-	case g.lost != nil && g.lost.isSame(g.trial.call):
+	case g.lost != nil && g.lost.isSame(g.call):
 		return "never took effect"
 	case g.lost != nil:
 		return report.Abridge(g.lost.String(), 70) + " never took effect"
@@ -154,7 +154,7 @@ func (g *grader) harm() string {
 }
 
 // mayBeLost reports that the user has allowed for the harm. What only a combination loses is more than one call's part.
-func (g *grader) mayBeLost() bool { return g.trial.call.optional && g.lost == nil && !g.combined }
+func (g *grader) mayBeLost() bool { return g.call.optional && g.lost == nil && !g.combined }
 
 func (g *grader) silent() *ruling {
 	if g.failed || g.warning != "" || g.cause != "" || g.harm() == "" || g.mayBeLost() {
@@ -182,12 +182,12 @@ func (g *grader) silent() *ruling {
 }
 
 func (g *grader) storm() *ruling {
-	made := g.trial.call.among(g.wire.Entries)
-	usual := g.trial.call.mostRepeats
-	if g.trial.call.match == nil {
+	made := g.call.among(g.wire.Entries)
+	usual := g.call.mostRepeats
+	if g.call.match == nil {
 		// A refusal does not show what was asked for. Each request may meet one, and so may each that the program falls back on.
 		const fallbacks = 15
-		usual = g.trial.call.fewestMade + fallbacks
+		usual = g.call.fewestMade + fallbacks
 	}
 	how := journal.Storm(made, max(usual, 1))
 	// One that is backing off at the deadline is slow. If its first retry came too soon, the case for once shows that.
@@ -232,11 +232,11 @@ func (g *grader) unharmed() *ruling {
 	switch {
 	case g.combined:
 		return rule(report.Tolerated, "", "These faults together do no more than they do apart")
-	case g.trial.call.optional:
+	case g.call.optional:
 		return rule(report.Tolerated, "", "It did without a call that is optional")
-	case g.trial.call.late && g.trial.call.match == nil:
+	case g.call.late && g.call.match == nil:
 		return rule(report.Tolerated, "", "Its background work was done in the end")
-	case g.unanswered && !g.trial.call.writes && g.trial.call.alwaysFailsWith == "":
+	case g.unanswered && !g.call.writes && g.call.alwaysFailsWith == "":
 		return rule(report.Unproven, "If the call may fail, say so with --optional. If its data is empty, give the upstream some.",
 			"The result did not change, though %s for good", g.truth())
 	}

@@ -48,7 +48,7 @@ func (s *sweeper) runsBeside(ctx context.Context, c *call) bool {
 	}
 	second := false
 	first := s.runsAsUsual(ctx, s.Deadline, []toxics.Fault{hold}, func(ctx context.Context, run *experiment.Run, ended <-chan struct{}) {
-		defer run.Faults.Close(ctx) //nolint:errcheck // the run would not end healthy
+		defer run.Faults.Close(ctx)
 		held := false
 		wait.Until(ctx, func() bool {
 			links, _ := run.Instance.Network.Links(ctx)

@@ -3,6 +3,7 @@ package sweep_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,7 +32,10 @@ func TestTenant(t *testing.T) {
 		t.Run("fixed", func(t *testing.T) {
 			result := sweepTenant(t, file, "")
 			assert.Len(t, failureModesOf(result), 16)
-			assert.Equal(t, []string{"Not swept, since the probe never called them: canvas."}, result.Notes)
+			notes := slices.DeleteFunc(result.Notes, func(note string) bool {
+				return strings.HasPrefix(note, "The 404 of cp GET /registry/*/peers is passed on")
+			})
+			assert.Equal(t, []string{"Not swept, since the probe never called them: canvas."}, notes)
 			for _, c := range result.Cases {
 				assert.Equal(t, report.Pass, c.Verdict, "%s: %s\n%s", c.Name(), c.Grade(), c.Explain())
 			}

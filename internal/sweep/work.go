@@ -157,7 +157,7 @@ func (g *grader) lateWork() *ruling {
 		r.certain = true
 		return r
 	}
-	if !g.trial.call.late || g.failed || g.lost == nil {
+	if !g.call.late || g.failed || g.lost == nil {
 		return nil
 	}
 	var r *ruling
