@@ -66,6 +66,12 @@ func with(old map[string]string, name, value string) map[string]string {
 // From limits a fault to one client: its address or CIDR, or a captured service or program.
 func (f Fault) From(client string) Fault { f.spec.From = client; return f }
 
+// OpenConnections limits a fault to the connections that are open when it is injected.
+func (f Fault) OpenConnections() Fault { f.spec.Connections = toxics.OpenOnly; return f }
+
+// NewConnections limits a fault to the connections that are made after it is injected.
+func (f Fault) NewConnections() Fault { f.spec.Connections = toxics.NewOnly; return f }
+
 // First fires on the first n matches only.
 func (f Fault) First(n int) Fault { f.spec.First = &n; return f }
 
@@ -120,6 +126,20 @@ func (f Fault) AfterMessages(n int) Fault { return f.set("AfterMessages", "after
 
 // Fatal makes a PGError end the session too.
 func (f Fault) Fatal() Fault { return f.set("Fatal", "fatal", "true") }
+
+// WithReset makes a Truncate end with an RST.
+func (f Fault) WithReset() Fault { return f.set("WithReset", "reset", "true") }
+
+// Silent makes an IdleDrop leave a forgotten connection unanswered.
+func (f Fault) Silent() Fault { return f.set("Silent", "silent", "true") }
+
+// WithCode gives a GoAway its error, such as "ENHANCE_YOUR_CALM".
+func (f Fault) WithCode(code string) Fault { return f.set("WithCode", "code", code) }
+
+// Correlation is added to the chance of a PacketLoss after a chunk that was dropped.
+func (f Fault) Correlation(percent float64) Fault {
+	return f.set("Correlation", "correlation", fmt.Sprint(percent, "%"))
+}
 
 // SetJSON makes an Edit set what a JSONPath selects to value, which is JSON text.
 func (f Fault) SetJSON(path, value string) Fault {

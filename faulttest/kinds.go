@@ -78,6 +78,26 @@ func StallPercent(percent float64) Fault {
 	return fault(&toxics.Stall{}).set("StallPercent", "at", fmt.Sprint(percent, "%"))
 }
 
+// TruncateMessages closes the connection after so many server-sent events, or WebSocket or gRPC messages.
+func TruncateMessages(n int) Fault { return fault(&toxics.Truncate{Point: toxics.Point{Messages: &n}}) }
+
+// StallMessages stops a reply after so many server-sent events, or WebSocket or gRPC messages.
+func StallMessages(n int) Fault { return fault(&toxics.Stall{Point: toxics.Point{Messages: &n}}) }
+
+// GoAway drains an HTTP/2 connection, and leaves the request unprocessed.
+func GoAway() Fault { return fault(&toxics.GoAway{}) }
+
+// IdleDrop forgets a connection that has been idle for d, as a NAT does. Its next bytes get an RST.
+func IdleDrop(d time.Duration) Fault { return fault(&toxics.IdleDrop{Idle: d}) }
+
+// Partition has the kernel drop every packet, so that TCP keepalive fires. It needs Linux.
+func Partition() Fault { return fault(&toxics.Partition{}) }
+
+// PacketLoss drops this share of a connection's chunks of data. They are not sent again.
+func PacketLoss(percent float64) Fault {
+	return fault(&toxics.PacketLoss{}).set("PacketLoss", "loss_rate", fmt.Sprint(percent, "%"))
+}
+
 // Drip sends a reply's body slowly.
 func Drip(bytesPerSecond int64) Fault { return fault(&toxics.Drip{Rate: conf.Rate(bytesPerSecond)}) }
 

@@ -21,6 +21,8 @@ func TestEveryKindHasAConstructor(t *testing.T) {
 		Delay(d), DelayBetween(d, 2*d), Hang(d), Reset(), DropReply(),
 		Status(429).WithHeader("Retry-After", "1"), Body("a"), Truncate(1), TruncatePercent(50), StallAfter(1), StallPercent(50), Drip(10),
 		Blackhole(), Duplicate(), RateLimit(5, d), Edit().SetJSON("$.a", "1").RemoveJSON("$.b").WithHeader("A", "b").WithoutHeader("C"),
+		StallMessages(2), TruncateMessages(0).WithReset(), GoAway().WithCode("CANCEL").OpenConnections(), IdleDrop(d).Silent().NewConnections(),
+		Partition(), PacketLoss(10).Correlation(50),
 		DNS(NoSuchName), Unreachable(), Corrupt(1, 10), TLS(Expired), GRPCStatus(14).AfterMessages(2).WithMessage("a"),
 		PGError("40001").Fatal().On("sql: ^COMMIT"), RedisError("OOM").On("{command: get, key: 'a*'}"),
 	} {

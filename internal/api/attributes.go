@@ -13,8 +13,8 @@ import (
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
-// toxiproxyKinds have attributes that are whole numbers, all of which a reply must hold.
-var toxiproxyKinds = []string{"latency", "bandwidth", "slicer", "limit_data", "slow_close", "timeout", "reset_peer"}
+// toxiproxyKinds have attributes that are numbers, all of which a reply must hold.
+var toxiproxyKinds = []string{"latency", "bandwidth", "slicer", "limit_data", "slow_close", "timeout", "reset_peer", "packet_loss"}
 
 // attributes is a JSON object as a client sent it.
 type attributes struct{ pairs []conf.Pair }
@@ -55,6 +55,9 @@ func zeroAttributes(kind string) *conf.Node {
 			zeros = zeros.With(f.Key, &conf.Node{Kind: conf.Scalar, Text: "0", Plain: true})
 		}
 	}
+	if kind == "packet_loss" {
+		zeros = zeros.With("loss_rate", &conf.Node{Kind: conf.Scalar, Text: fmt.Sprint(float64(toxics.DefaultLossRate)), Plain: true})
+	}
 	return zeros
 }
 
@@ -75,7 +78,7 @@ func mergeAttributes(kind string, old *conf.Node, given []conf.Pair) (*conf.Node
 				keys = append(keys, f.Key)
 			}
 			return nil, conf.Unknown("attribute", p.Key.Text, keys)
-		case i < len(own) && slices.Contains(toxiproxyKinds, kind) && notWhole != nil:
+		case i < len(own) && slices.Contains(toxiproxyKinds, kind) && kind != "packet_loss" && notWhole != nil:
 			return nil, fmt.Errorf("%s must be a whole number, not %s", fields[i].Key, p.Value.JSON())
 		default:
 			old = old.With(fields[i].Key, p.Value)

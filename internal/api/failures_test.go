@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -279,6 +280,27 @@ func TestToxiproxyServerCanBeSwappedForTheBinary(t *testing.T) {
 		host, _, _ := strings.Cut(r.listen, ":")
 		assert.Contains(t, r.url, "//"+host+":")
 		assert.Regexp(t, `(?s)go_goroutines.*toxiproxy_proxy_sent_bytes_total`, r.get("/metrics"))
+	})
+
+	t.Run("what GET /proxies lists is a config", func(t *testing.T) {
+		before, earlier := toxiServe(t, Options{})
+		upstream := toxiListen(t)
+		for _, name := range []string{"p", "links"} {
+			before.must(201, "POST", "/proxies", fmt.Sprintf(`{"name":%q,"listen":"%s:0","upstream":"http://%s","enabled":%t}`, name, toxiHost(), upstream.Addr(), name == "p"))
+		}
+		before.add("slow", "latency", "upstream", `"latency":5`)
+		before.add("loss", "packet_loss", "downstream", `"loss_rate":0.5`)
+		before.must(200, "POST", toxiToxics, `{"type":"blackhole","toxicity":0.5}`)
+		before.must(200, "POST", toxiToxics, `{"type":"status","attributes":{"code":503,"match":"GET /a"}}`)
+		faults := func(a toxiAPI) []string {
+			return slices.Sorted(slices.Values(regexp.MustCompile(`"fault": ?\{(?s:.*?)"hits"`).FindAllString(a.get("/v1/faults"), -1)))
+		}
+		listed, meant := before.get("/proxies"), faults(before)
+		require.Len(t, meant, 4)
+		earlier.Close()
+		after := toxiSpawn(t, binary, "-config", config(t, listed))
+		toxiAwait(t, "the proxies are back", func() bool { return after.get("/proxies") == listed })
+		assert.Equal(t, meant, faults(after))
 	})
 
 	t.Run("a seed repeats its choices", func(t *testing.T) {

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/hub"
+	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -40,6 +42,23 @@ func (s *toxicSpec) UnmarshalJSON(data []byte) error {
 	type fields toxicSpec
 	s.keys = keysOf(data)
 	return json.Unmarshal(data, (*fields)(s))
+}
+
+// restore undoes what listing does to a toxic, where that can be done.
+func (s *toxicSpec) restore() error {
+	given := &conf.Node{Kind: conf.Map, Pairs: s.Attributes.pairs}
+	if strings.Contains(given.JSON(), secret.Mask) {
+		return fmt.Errorf("toxic %s was listed with %s for a credential; write the value back in", s.Name, secret.Mask)
+	}
+	// One that acts both ways is listed as downstream.
+	if hasOwnStream(s.Type) && given.Get("stream") == nil {
+		s.Stream = nil
+	}
+	return nil
+}
+
+func hasOwnStream(kind string) bool {
+	return slices.ContainsFunc(settingsOf(kind), func(f conf.Field) bool { return f.Key == "stream" })
 }
 
 func keysOf(body []byte) (keys []string) {
@@ -85,7 +104,7 @@ func newToxic(link string, spec toxicSpec, existing []*toxic) (*toxic, error) {
 	}
 	t.Attributes = zeroAttributes(t.Type)
 	// A kind that takes both directions by default is narrowed by a stream that was asked for.
-	if spec.Stream != nil && slices.ContainsFunc(settingsOf(t.Type), func(f conf.Field) bool { return f.Key == "stream" }) {
+	if spec.Stream != nil && hasOwnStream(t.Type) {
 		t.Attributes = t.Attributes.With("stream", conf.String(t.Stream))
 	}
 	return t, t.change(link, spec)

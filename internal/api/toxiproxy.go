@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
 )
 
 // ToxiproxyVersion is the release whose API these routes follow.
@@ -22,16 +24,34 @@ var (
 	errBadType     = refuse(http.StatusBadRequest, "invalid toxic type")
 )
 
-// Populate creates the proxies of a Toxiproxy config file.
-func (s *Server) Populate(config []byte) error {
-	var specs []proxySpec
-	err := decodeLoosely(config, &specs)
+// Populate creates the proxies of a Toxiproxy config file, or those that GET /proxies listed.
+func (s *Server) Populate(config *conf.Node) error {
+	specs, err := specsOf(config)
 	if err == nil {
 		s.proxies.Lock()
 		defer s.proxies.Unlock()
 		_, err = s.proxies.populate(specs)
 	}
 	return err
+}
+
+func specsOf(config *conf.Node) (specs []proxySpec, err error) {
+	if config.Kind != conf.Map {
+		err = decodeLoosely([]byte(config.JSON()), &specs)
+		return specs, err
+	}
+	specs = make([]proxySpec, len(config.Pairs))
+	for i, p := range config.Pairs {
+		if err := decodeLoosely([]byte(p.Value.JSON()), &specs[i]); err != nil {
+			return nil, err
+		}
+		for j := range specs[i].Toxics {
+			if err := specs[i].Toxics[j].restore(); err != nil {
+				return nil, fmt.Errorf("proxy %s: %w", p.Key.Text, err)
+			}
+		}
+	}
+	return specs, nil
 }
 
 // decodeLoosely reads JSON as Toxiproxy does: keys in any case, null as absent, unknown keys ignored.

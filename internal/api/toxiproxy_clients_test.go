@@ -168,16 +168,31 @@ func TestToxiproxyStreamNarrowsABlackhole(t *testing.T) {
 func TestToxiproxyAttributesHaveItsUnits(t *testing.T) {
 	r := toxiNewRig(t)
 	for kind, row := range map[string][2]string{
-		"latency":    {`"latency":1500,"jitter":2`, `"1.5s".*"2ms"`},
-		"bandwidth":  {`"rate":3`, `"(3KB|3000B)/s"`},
-		"slicer":     {`"average_size":7,"size_variation":2,"delay":3000`, `"7B".*"2B".*"3ms"`},
-		"limit_data": {`"bytes":5`, `"5B"`},
-		"slow_close": {`"delay":4`, `"4ms"`},
-		"timeout":    {`"timeout":4`, `"4ms"`},
-		"reset_peer": {`"timeout":4`, `"4ms"`},
+		"latency":     {`"latency":1500,"jitter":2`, `"1.5s".*"2ms"`},
+		"bandwidth":   {`"rate":3`, `"(3KB|3000B)/s"`},
+		"slicer":      {`"average_size":7,"size_variation":2,"delay":3000`, `"7B".*"2B".*"3ms"`},
+		"limit_data":  {`"bytes":5`, `"5B"`},
+		"slow_close":  {`"delay":4`, `"4ms"`},
+		"timeout":     {`"timeout":4`, `"4ms"`},
+		"reset_peer":  {`"timeout":4`, `"4ms"`},
+		"packet_loss": {`"loss_rate":0.25,"correlation":0.5`, `"25%".*"50%"`},
+		"idle_drop":   {`"idle":1500`, `"1.5s"`},
 	} {
 		r.add("x", kind, "downstream", row[0])
 		assert.Regexp(t, row[1], r.get("/v1/faults"), kind)
 		r.remove("x")
 	}
+}
+
+func TestToxiproxyPacketLoss(t *testing.T) {
+	r := toxiNewRig(t)
+	assert.Contains(t, r.must(200, "POST", toxiToxics, `{"name":"x","type":"packet_loss"}`), `"attributes":{"loss_rate":0.1,"correlation":0}`)
+	r.must(400, "POST", toxiToxics+"/x", `{"attributes":{"loss_rate":10}}`)
+	r.must(200, "POST", toxiToxics+"/x", `{"attributes":{"loss_rate":1.0}}`)
+	client, server := r.connect()
+	client.tell(server, "up")
+	server.send("lost")
+	client.expectSilence()
+	r.remove("x")
+	server.tell(client, "down")
 }

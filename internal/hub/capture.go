@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/har"
@@ -57,10 +58,10 @@ type capture struct {
 // capturedLink is what a captured link has beyond any other.
 type capturedLink struct {
 	control.Captured
-	protocol             *proto.Protocol // as last recognised
-	settled              bool            // it is known for certain whether its TLS can be opened
-	down, unreachable    []*toxics.Active
-	closing, needOpenTLS []*toxics.Active
+	protocol          *proto.Protocol // as last recognised
+	settled           bool            // it is known for certain whether its TLS can be opened
+	down, unreachable []*toxics.Active
+	needOpenTLS       []*toxics.Active
 }
 
 // StartCapturing lets the hub take the calls of captured programs. Only the first call counts.
@@ -163,18 +164,13 @@ func (h *Hub) linkTo(to string) (*link, error) {
 
 // syncCaptured closes the connections that a new fault would otherwise never reach.
 func (l *link) syncCaptured(down, unreachable, lookups, needOpenTLS []*toxics.Active) {
-	closing := slices.Concat(down, lookups)
-	for _, fault := range closing {
-		if !slices.Contains(l.captured.closing, fault) && l.conns.CloseWhere(func(c *relay.Conn) bool { return c.Meets(fault) }) && fault.Kind.Level == toxics.Listener {
-			fault.SetMayBeMet()
-		}
-	}
+	l.closeFor(slices.Concat(down, lookups))
 	for _, fault := range needOpenTLS {
 		if !slices.Contains(l.captured.needOpenTLS, fault) && l.captured.Unopened == "" {
 			l.conns.CloseWhere(func(c *relay.Conn) bool { return c.IsUnopened() && c.Meets(fault) })
 		}
 	}
-	l.captured.down, l.captured.unreachable, l.captured.closing, l.captured.needOpenTLS = down, unreachable, closing, needOpenTLS
+	l.captured.down, l.captured.unreachable, l.captured.needOpenTLS = down, unreachable, needOpenTLS
 }
 
 func (l *link) capturedStatus(hits map[string]uint64) Status {
@@ -194,7 +190,7 @@ func (l *link) capturedStatus(hits map[string]uint64) Status {
 }
 
 func firstToReach(faults []*toxics.Active, origin toxics.Origin) *toxics.Active {
-	if i := slices.IndexFunc(faults, func(a *toxics.Active) bool { return a.Reaches(origin, nil) }); i >= 0 {
+	if i := slices.IndexFunc(faults, func(a *toxics.Active) bool { return a.Reaches(origin, nil, time.Now()) }); i >= 0 {
 		return faults[i]
 	}
 	return nil
@@ -216,7 +212,7 @@ func (h *Hub) LookUp(from, host string, journalled bool) Lookup {
 	for _, l := range append(slices.Clip(c.declared), c.everywhere) {
 		for _, p := range l.placed {
 			pattern := map[bool]string{true: p.active.Link, false: l.config.Capture}[l == c.everywhere]
-			if dns, isDNS := p.active.Effect.(*toxics.DNS); isDNS && hosts.CoversHost(pattern, host) && cmp.Or(p.active.From, from) == from {
+			if dns, isDNS := p.active.Effect.(*toxics.DNS); isDNS && p.active.Connections != toxics.OpenOnly && hosts.CoversHost(pattern, host) && cmp.Or(p.active.From, from) == from {
 				p.active.Hit()
 				if journalled {
 					record.Link, record.Faults, record.Note = cmp.Or(l.name, host), []string{p.active.Kind.Name}, "the lookup of "+host+" failed: "+string(dns.Problem)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -44,6 +45,7 @@ type Entrance struct {
 	hub      *Hub
 	link     *link
 	upstream relay.Upstream
+	standsIn bool       // a fault can answer where the upstream is not running
 	live     bool       // the upstream is the one that was asked for
 	visit    *har.Visit // if it is a recording
 	tape     *har.Tape
@@ -70,6 +72,7 @@ func (h *Hub) Admit(call Call) (*Entrance, error) {
 		e.journalFailure("refused", fault.Kind.Name)
 		return nil, syscall.ECONNREFUSED
 	}
+	e.standsIn = slices.ContainsFunc(state.needOpenTLS, func(a *toxics.Active) bool { return a.NeedsNoUpstream() && a.Reaches(call.Origin, nil, time.Now()) })
 	if e.Silence != nil {
 		e.Silence.Hit()
 		e.journalFailure("no answer", e.Silence.Kind.Name)
@@ -157,6 +160,10 @@ func (e *Entrance) Reach(ctx context.Context, patience time.Duration) error {
 	if timeout, isNet := errors.AsType[net.Error](err); err == nil || isNet && timeout.Timeout() {
 		return nil
 	}
+	// One that is refused over IPv6 may yet get through over IPv4.
+	if e.standsIn && !e.call.Addr.Is6() {
+		return nil
+	}
 	// A client goes on from ::1 to 127.0.0.1, and that is no second attempt.
 	if e.call.Addr != netip.IPv6Loopback() {
 		e.journalFailure(err.Error())
@@ -176,7 +183,10 @@ func (e *Entrance) Accept(client relay.Stream, unread []byte) {
 		e.Cancel()
 		return
 	}
-	e.link.conns.AcceptCaptured(client, relay.Captured{Origin: e.call.Origin, Upstream: e.upstream, Unread: unread, Choose: e.choose, Ended: e.Cancel})
+	e.link.conns.AcceptCaptured(client, relay.Captured{
+		Origin: e.call.Origin, Upstream: e.upstream, Unread: unread,
+		Choose: e.choose, ServesAlone: e.link.requests.StandsInFor, Ended: e.Cancel,
+	})
 }
 
 // Cancel gives up an upstream connection that nothing has taken.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/relay"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -29,9 +30,7 @@ type placed struct {
 func (p *placed) key() string { return strconv.FormatUint(p.id, 10) }
 
 func (p *placed) status() control.FaultStatus {
-	if o := p.link.outage; o != nil && p.active.Kind.Level == toxics.Listener {
-		o.Count()
-	}
+	p.link.countHits(p.active)
 	status := control.FaultStatus{ID: p.key(), Fault: p.shown, Hits: p.active.Hits(), MayBeMet: p.active.MayBeMet(), Since: p.since, Expired: p.expired}
 	if p.active.For != nil {
 		status.Expires = p.since.Add(*p.active.For)
@@ -76,6 +75,9 @@ func (h *Hub) check(s *scope, f *toxics.Fault) error {
 	}
 	if err := cmp.Or(f.Validate(), f.Fits(l.config.Protocol().Protocol)); err != nil {
 		return refusal{err, ErrInvalid}
+	}
+	if _, partitions := f.Effect.(*toxics.Partition); partitions && !relay.CanDropPackets {
+		return refuse(ErrInvalid, "partition needs Linux; unreachable is the nearest here, though TCP keepalive does not notice it")
 	}
 	if s != nil && s.baggage && (!f.Kind.Level.OnRequests() || !l.config.Protocol().Takes(toxics.HTTP)) {
 		return refuse(ErrInvalid, "%s on link %q would hit everyone's traffic; a scope limited by baggage takes only request faults on HTTP links", f.Kind.Name, f.Link)

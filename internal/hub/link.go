@@ -25,6 +25,7 @@ type link struct {
 	size     int // of its stub
 	outage   *relay.Outage
 	placed   []*placed
+	closing  []*toxics.Active  // those that have closed their connections
 	pastHits map[string]uint64 // by kind, of faults that are gone
 
 	captured *capturedLink // nil for a link with an address
@@ -50,14 +51,14 @@ func (l *link) sync() error {
 	var down, unreachable, streams, handshakes, lookups []*toxics.Active
 	requests := make([]*toxics.Active, 0, len(l.placed))
 	for _, p := range l.faults() {
-		_, silences := p.active.Effect.(toxics.StreamEffect)
 		switch level := p.active.Kind.Level; {
-		case level == toxics.Listener && silences:
-			unreachable, streams = append(unreachable, p.active), append(streams, p.active)
+		case isStream(p.active):
+			streams = append(streams, p.active)
+			if l.silencesConnect(p.active) {
+				unreachable = append(unreachable, p.active)
+			}
 		case level == toxics.Listener:
 			down = append(down, p.active)
-		case level == toxics.Connection:
-			streams = append(streams, p.active)
 		case level == toxics.Handshake:
 			handshakes = append(handshakes, p.active)
 		case level == toxics.Lookup:
@@ -69,13 +70,16 @@ func (l *link) sync() error {
 	l.requests.SetFaults(requests)
 	l.conns.SetHandshakeFaults(handshakes)
 	l.conns.SetStreamFaults(streams)
-	switch {
-	case l.captured != nil:
+	if l.captured != nil {
 		l.syncCaptured(down, unreachable, lookups, slices.Concat(requests, handshakes))
 		return nil
+	}
+	l.closeFor(slices.DeleteFunc(slices.Clone(down), func(a *toxics.Active) bool { return a.Connections != toxics.OpenOnly }))
+	down = slices.DeleteFunc(down, func(a *toxics.Active) bool { return a.Connections == toxics.OpenOnly })
+	switch {
 	case l.listener == nil:
 		return nil
-	case down != nil:
+	case len(down) > 0:
 		return l.setOutage(down, true)
 	case unreachable != nil:
 		return l.setOutage(unreachable, false)
@@ -83,6 +87,45 @@ func (l *link) sync() error {
 	l.endOutage()
 	conns, to := l.conns, &l.route.Route
 	return l.listener.Serve(func(client *net.TCPConn) { conns.Accept(client, to) })
+}
+
+func isStream(fault *toxics.Active) bool {
+	_, is := fault.Effect.(toxics.StreamEffect)
+	return is
+}
+
+// silencesConnect reports whether a stream's fault leaves connect() unanswered too. A listener can do that only for all clients alike.
+func (l *link) silencesConnect(fault *toxics.Active) bool {
+	_, partitions := fault.Effect.(*toxics.Partition)
+	forAll := !fault.Counts() && (fault.From == "" || l.captured != nil)
+	return fault.Connections != toxics.OpenOnly && (fault.Kind.Level == toxics.Listener || partitions && forAll)
+}
+
+// closeFor closes the connections of each fault that is new among these.
+func (l *link) closeFor(faults []*toxics.Active) {
+	for _, fault := range faults {
+		if !slices.Contains(l.closing, fault) && l.conns.CloseWhere(func(c *relay.Conn) bool { return c.Meets(fault) }) && fault.Kind.Level == toxics.Listener {
+			fault.SetMayBeMet()
+		}
+	}
+	l.closing = faults
+}
+
+// countHits takes in what the kernel has counted for a fault.
+func (l *link) countHits(fault *toxics.Active) {
+	drops := fault.DropsPackets()
+	if l.outage != nil && (drops || fault.Kind.Level == toxics.Listener) {
+		l.outage.Count()
+	}
+	switch capture := l.hub.capture; {
+	case !drops:
+	case capture != nil && l == capture.everywhere:
+		for _, each := range capture.links {
+			each.conns.CountDrops()
+		}
+	default:
+		l.conns.CountDrops()
+	}
 }
 
 func (l *link) setOutage(faults []*toxics.Active, down bool) (err error) {
@@ -109,11 +152,9 @@ type Status struct {
 }
 
 func (l *link) status() Status {
-	if l.outage != nil {
-		l.outage.Count()
-	}
 	hits := maps.Clone(l.pastHits)
 	for _, p := range l.faults() {
+		l.countHits(p.active)
 		if !p.active.ByDestination || hosts.Covers(p.active.Link, l.captured.To) {
 			hits[p.active.Kind.Name] += p.active.Hits()
 		}

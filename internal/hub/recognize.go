@@ -47,7 +47,7 @@ func (e *Entrance) opening(c *relay.Conn, upstream *relay.Socket) (request, gree
 		defer time.AfterFunc(2*time.Second, func() { e.cannotPlay(c) }).Stop()
 	}
 	request, greeting = c.Opening(upstream)
-	for e.visit == nil && protocols.IsQuestion(request) {
+	for e.visit == nil && upstream != nil && protocols.IsQuestion(request) {
 		c.PassQuestion(upstream, request)
 		request, greeting = c.Opening(upstream)
 	}
@@ -112,7 +112,7 @@ func (e *Entrance) serveInsideTLS(c *relay.Conn, upstream *relay.Socket) {
 		c.RefusedCertificate()
 	}
 	protocol := e.recognized(c, protocols.Recognize(request, greeting).OverTLS(), len(request)+len(greeting))
-	if protocol.Serve == nil {
+	if protocol.Serve == nil && upstream != nil {
 		c.CopyDecrypted(upstream)
 	} else {
 		e.serve(c, upstream, protocol)
@@ -139,6 +139,10 @@ func (e *Entrance) recognized(c *relay.Conn, protocol *proto.Protocol, seen int)
 }
 
 func (e *Entrance) serve(c *relay.Conn, upstream *relay.Socket, protocol *proto.Protocol) {
+	if upstream == nil && !protocol.Takes(toxics.HTTP) {
+		c.ResetAsUnreachable()
+		return
+	}
 	conn := &proto.Conn{Conn: c, Link: &e.link.requests, Upstream: upstream, Recognized: protocol, Rewrite: &proto.Rewrite{KeepHost: true}}
 	if config := e.link.config; config.callsOtherHTTP() {
 		conn.UpstreamAddr, conn.Rewrite = config.Upstream.Addr, cmp.Or(config.Rewrite, new(proto.Rewrite))

@@ -7,6 +7,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/certs"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/relay"
+	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // route is a link's settings as the relay needs them, with their files read.
@@ -24,6 +25,9 @@ func newRoute(config Config, requests *proto.Link) (*route, error) {
 		r.Serve = func(c *relay.Conn, upstream *relay.Socket) {
 			protocol.Serve(&proto.Conn{Conn: c, Link: requests, Upstream: upstream, UpstreamAddr: config.Upstream.Addr, Rewrite: rewrite})
 		}
+	}
+	if protocol.Takes(toxics.HTTP) {
+		r.ServesAlone = requests.StandsInFor
 	}
 	if r.EndsTLS {
 		given, err := cmp.Or(config.TLS, new(relay.ListenTLS)).Load()

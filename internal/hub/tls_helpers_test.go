@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -55,8 +56,11 @@ func serverTLS(t *testing.T, host string) *tls.Config {
 
 // serveWeb serves HTTP/1 and HTTP/2, over TLS unless config is nil, and returns its address.
 func serveWeb(t *testing.T, config *tls.Config, handler http.HandlerFunc) string {
-	server := httptest.NewUnstartedServer(handler)
-	server.Config.ErrorLog, server.Config.Protocols = log.New(io.Discard, "", 0), new(http.Protocols)
+	return serveWebOn(t, listen(t), config, handler)
+}
+
+func serveWebOn(t *testing.T, listener net.Listener, config *tls.Config, handler http.HandlerFunc) string {
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0), Protocols: new(http.Protocols)}}
 	server.Config.Protocols.SetHTTP1(true)
 	server.Config.Protocols.SetHTTP2(true)
 	server.Config.Protocols.SetUnencryptedHTTP2(true)

@@ -197,13 +197,16 @@ func (x *Exchange) ShapesReply() bool {
 // ReadsReply reports whether one of those has to understand its body.
 func (x *Exchange) ReadsReply() bool { return x.plan != nil && x.plan.ReadsReply }
 
+// CountsMessages reports whether one has to find the messages in it.
+func (x *Exchange) CountsMessages() bool { return x.plan != nil && x.plan.CountsMessages }
+
 // ReplyRoom returns an allowance for holding the reply, which the caller releases.
 func (x *Exchange) ReplyRoom() Allowance { return NewAllowance(x.Room.ctx, x.conn.Link.Room, x.Record) }
 
 // Shape runs the reply through the faults that change it.
 func (x *Exchange) Shape(reply *toxics.Reply) error {
 	for _, fault := range cmp.Or(x.plan, new(toxics.Plan)).Shapers {
-		if !inPlace(fault) {
+		if !inPlace(fault) || reply.WebSocket && !fault.CountsMessages() {
 			continue
 		}
 		if err := fault.Effect.(toxics.Shaper).Shape(x.Room.ctx, reply, fault, func() { x.hit(fault) }); err != nil {

@@ -101,11 +101,16 @@ type Link struct {
 // SetFaults changes the faults on requests.
 func (l *Link) SetFaults(faults []*toxics.Active) { l.faults.Store(&faults) }
 
+// StandsInFor reports whether a fault may answer a connection's requests with no upstream.
+func (l *Link) StandsInFor(c *relay.Conn) bool {
+	return slices.ContainsFunc(*l.faults.Load(), func(a *toxics.Active) bool { return a.NeedsNoUpstream() && c.Meets(a) })
+}
+
 // Conn is a client's connection, with any TLS in place and an upstream to send to.
 type Conn struct {
 	*relay.Conn
 	Link     *Link
-	Upstream *relay.Socket // the first; a session may dial again
+	Upstream *relay.Socket // the first; a session may dial again. On HTTP it is nil if it could not be reached
 
 	UpstreamAddr string   // empty for a stub
 	Rewrite      *Rewrite // never nil

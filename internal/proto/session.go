@@ -38,7 +38,7 @@ type Session[T any] struct {
 	RequestsEnded chan struct{}
 
 	state     sync.Mutex
-	upstream  *relay.Socket // nil if it went away while a request was held
+	upstream  *relay.Socket // nil if it could not be reached, or went away while a request was held
 	pending   []*Pending[T] // forwarded, oldest first
 	abandoned []*Pending[T] // forwarded, and ended with no reply
 	held      bool          // a fault holds a request
@@ -55,7 +55,10 @@ func NewSession[T any](c *Conn, buffer int) *Session[T] {
 // Start has readReplies run on a goroutine of its own, for the upstream and for any that takes its place.
 func (s *Session[T]) Start(readReplies func(replies *Recorder)) {
 	s.readReplies = readReplies
-	s.attach(s.Upstream)
+	s.Requests.write = s.ToUpstream
+	if s.Upstream != nil {
+		s.attach(s.Upstream)
+	}
 }
 
 // Pause implements Request. An upstream that closes meanwhile is dialled again by Expect.
@@ -116,7 +119,6 @@ func (s *Session[T]) attach(upstream *relay.Socket) {
 	s.state.Lock()
 	s.upstream = upstream
 	s.state.Unlock()
-	s.Requests.write = s.ToUpstream
 	s.Spawn(func() { s.readReplies(newRecorder(upstream, s.Requests.Size(), s.Client.Send)) })
 }
 
@@ -222,13 +224,18 @@ func (s *Session[T]) mayOweNothing(more int) bool {
 	return len(s.pending) <= more || s.pending[len(s.pending)-1].Deferred
 }
 
+// LeaveProtocol ends the exchanges that are open, and lets the client's bytes pass unread.
+func (s *Session[T]) LeaveProtocol() {
+	s.state.Lock()
+	s.opaque = true
+	s.state.Unlock()
+	s.failPending(journal.Done)
+}
+
 // EndReplies copies what is left of the upstream's stream, and then its ending.
 func (s *Session[T]) EndReplies(replies *Recorder) {
 	if !replies.Failed() {
-		s.state.Lock()
-		s.opaque = true
-		s.state.Unlock()
-		s.failPending(journal.Done)
+		s.LeaveProtocol()
 	}
 	replies.copyRest()
 	upstream := replies.Source()
@@ -327,7 +334,7 @@ func (s *Session[T]) IsOpaque() bool {
 func (s *Session[T]) HangUp(cause journal.End) {
 	s.stopReplies(s.BlameEnd(cause))
 	if cause == journal.Reset {
-		s.Client.End(relay.RST)
+		s.Client.End(relay.RSTOnceSent)
 	} else {
 		s.Client.End(relay.Cut)
 	}

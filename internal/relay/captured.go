@@ -13,7 +13,8 @@ type Captured struct {
 	// Unread is what has been read from the client already.
 	Unread []byte
 	// Choose tells the connection's route from how it opens.
-	Choose func(c *Conn, upstream *Socket) *Route
+	Choose      func(c *Conn, upstream *Socket) *Route
+	ServesAlone func(c *Conn) bool
 	// Ended is called last.
 	Ended func()
 }
@@ -29,7 +30,7 @@ type captured struct {
 
 // AcceptCaptured is Accept for such a connection.
 func (l *Link) AcceptCaptured(client Stream, call Captured) {
-	c := newConn(l, client, &Route{Upstream: call.Upstream})
+	c := newConn(l, client, &Route{Upstream: call.Upstream, ServesAlone: call.ServesAlone})
 	c.captured, c.client.watched = &captured{Captured: call}, new(watched)
 	if call.Unread != nil {
 		c.client.countRead(len(call.Unread))
@@ -61,7 +62,9 @@ type Tap interface {
 // TapUpstreams gives a tap to a captured connection's upstream, and one to each that takes its place.
 func (c *Conn) TapUpstreams(first *Socket, newTap func() Tap) {
 	c.captured.newTap = newTap
-	first.watched.tap = newTap()
+	if first != nil {
+		first.watched.tap = newTap()
+	}
 }
 
 func (c *Conn) addTap(upstream *Socket) {

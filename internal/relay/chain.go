@@ -110,6 +110,9 @@ func (c *chain) pass(from *stage, data []byte, how Ending) error {
 		sink.closeWrite()
 	case Cut:
 		c.conn.End(Cut, journal.Cut)
+	case RSTOnceSent:
+		c.conn.client.awaitSent()
+		c.conn.End(RST, journal.Reset)
 	case RST:
 		c.conn.End(RST, journal.Reset)
 	}

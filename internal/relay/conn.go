@@ -3,10 +3,11 @@ package relay
 import (
 	"container/list"
 	"context"
+	"errors"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -19,6 +20,7 @@ type Conn struct {
 	route    *Route
 	captured *captured // nil for a client that called the link's own address
 	id       uint64
+	opened   time.Time
 	client   Socket
 	up, down chain
 	Client   *Front      // nil where the link only copies bytes
@@ -32,23 +34,18 @@ type Conn struct {
 	users atomic.Int32
 	place *list.Element // in the link's list
 
-	mu       sync.Mutex
-	upstream *Socket
-	halves   int // directions that have finished
-	ended    Ending
-	cause    journal.End
-	record   *journal.Record
-	closedBy *Outage
-}
-
-// roll is this connection's number among those that a fault has seen.
-type roll struct {
-	fault *toxics.FaultState
-	n     uint64
+	mu        sync.Mutex
+	upstream  *Socket
+	halves    int // directions that have finished
+	ended     Ending
+	cause     journal.End
+	record    *journal.Record
+	closedBy  *Outage
+	partition *partition
 }
 
 func newConn(l *Link, client Stream, to *Route) *Conn {
-	c := &Conn{link: l, route: to, id: uint64(l.traffic.connections.Add(1))}
+	c := &Conn{link: l, route: to, opened: time.Now(), id: uint64(l.traffic.connections.Add(1))}
 	c.client.open(client, &l.traffic.client)
 	c.users.Store(1)
 	c.ctx, c.cancel = context.WithCancel(context.Background())
@@ -57,51 +54,23 @@ func newConn(l *Link, client Stream, to *Route) *Conn {
 	return c
 }
 
-// catchUp comes before any use of the chains.
-func (c *Conn) catchUp() {
-	if c.behind.Load() {
-		c.link.mu.Lock()
-		defer c.link.mu.Unlock()
-		c.setFaults(c.link.streams)
-	}
-}
-
-// setFaults brings the connection in line with its link's connection faults.
-func (c *Conn) setFaults(faults []*toxics.Active) {
-	var picked []*toxics.Active
-	rolls := make([]roll, len(faults))
-	for i, a := range faults {
-		if !c.Meets(a) {
-			continue
-		}
-		if known := slices.IndexFunc(c.rolls, func(r roll) bool { return r.fault == a.FaultState }); known >= 0 {
-			rolls[i] = c.rolls[known]
-		} else {
-			rolls[i] = roll{a.FaultState, a.Next()}
-		}
-		if a.Fires(rolls[i].n) {
-			picked = append(picked, a)
-		}
-	}
-	c.rolls = rolls
-	c.up.setFaults(picked)
-	c.down.setFaults(picked)
-	c.behind.Store(false)
-}
-
 // start takes over the goroutine that it is called on. It may return before the connection ends.
 func (c *Conn) start() {
 	if c.route.Serve == nil && c.captured == nil {
 		c.entry()
 	}
-	upstream := c.Dial()
-	if upstream == nil {
+	upstream, goesOn := c.dial(c.route.ServesAlone)
+	if !goesOn {
 		return
 	}
 	if c.captured != nil {
 		c.route = c.captured.Choose(c, upstream)
 	}
 	copies := c.route.Serve == nil
+	if copies && upstream == nil {
+		c.ResetAsUnreachable()
+		return
+	}
 	if copies {
 		c.entry()
 	}
@@ -117,11 +86,6 @@ func (c *Conn) start() {
 	default:
 		c.route.Serve(c, upstream)
 	}
-}
-
-// Meets reports whether a fault of the link's is for this connection.
-func (c *Conn) Meets(fault *toxics.Active) bool {
-	return fault.Reaches(c.origin(), c.client.RemoteAddr())
 }
 
 // Context ends with the connection.
@@ -196,17 +160,27 @@ func (c *Conn) guard(task func()) {
 // Dial connects to the upstream, in place of any earlier socket. If it cannot,
 // it resets the client and returns nil.
 func (c *Conn) Dial() *Socket {
-	upstream, err := c.Connect()
-	if err != nil {
-		c.unreachable(err)
-		return nil
-	}
-	if !c.Adopt(upstream) {
-		_ = upstream.Close()
-		return nil
-	}
+	upstream, _ := c.dial(nil)
 	return upstream
 }
+
+func (c *Conn) dial(servesAlone func(*Conn) bool) (upstream *Socket, goesOn bool) {
+	upstream, err := c.Connect()
+	switch {
+	case err != nil && servesAlone != nil && servesAlone(c):
+		return nil, true
+	case err != nil:
+		c.unreachable(err)
+		return nil, false
+	case !c.Adopt(upstream):
+		_ = upstream.Close()
+		return nil, false
+	}
+	return upstream, true
+}
+
+// ResetAsUnreachable is for a connection that went on with no upstream, and turns out to need one from the start.
+func (c *Conn) ResetAsUnreachable() { c.unreachable(errors.New("the upstream could not be reached")) }
 
 // Adopt makes a socket the upstream, in place of any other. It reports false if the connection has ended.
 func (c *Conn) Adopt(upstream *Socket) bool {
@@ -219,6 +193,9 @@ func (c *Conn) Adopt(upstream *Socket) bool {
 		_ = c.upstream.Close()
 	}
 	c.upstream = upstream
+	if c.partition != nil {
+		upstream.dropPackets(false)
+	}
 	return true
 }
 
@@ -299,6 +276,7 @@ func (c *Conn) BlameEnd(cause journal.End) journal.End {
 // End closes the connection. It never blocks on a peer, and only its first call counts.
 func (c *Conn) End(how Ending, cause journal.End) {
 	c.BlameEnd(cause)
+	c.countDrops()
 	c.mu.Lock()
 	first, upstream := c.ended == unended, c.upstream
 	if first {

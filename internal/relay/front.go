@@ -59,7 +59,7 @@ func (f *Front) Send(data []byte) error {
 
 // End closes the way to the client behind what was written.
 func (f *Front) End(how Ending) {
-	if f.tls != nil && how != RST {
+	if f.tls != nil && how != RST && how != RSTOnceSent {
 		_ = f.tls.CloseWrite()
 	}
 	f.conn.down.end(how)

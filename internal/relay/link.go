@@ -33,6 +33,9 @@ type Route struct {
 	// Serve speaks the protocol, once any TLS is in place. With none, bytes are copied and the journal has each connection.
 	Serve func(c *Conn, upstream *Socket)
 
+	// ServesAlone, if set, reports whether Serve is to be called with no upstream, where that cannot be reached.
+	ServesAlone func(c *Conn) bool
+
 	EndsTLS     bool
 	Certificate *tls.Certificate // to end it with, in place of the throwaway CA's
 	UpstreamTLS *tls.Config
@@ -128,8 +131,8 @@ func (l *Link) SetStreamFaults(streams []*toxics.Active) {
 	if slices.Equal(streams, l.streams) {
 		return
 	}
+	canWait := !slices.ContainsFunc(slices.Concat(l.streams, streams), (*toxics.Active).ActsOnIdle)
 	l.streams = streams
-	canWait := !slices.ContainsFunc(streams, (*toxics.Active).ActsOnIdle)
 	for e := l.conns.Front(); e != nil; e = e.Next() {
 		if c := e.Value.(*Conn); canWait && !c.up.staged.Load() && !c.down.staged.Load() {
 			c.behind.Store(true)
@@ -164,6 +167,7 @@ func (l *Link) forget(c *Conn) {
 	l.shared.connections.Add(-1)
 	l.mu.Lock()
 	l.conns.Remove(c.place)
+	c.setRolls(nil)
 	l.mu.Unlock()
 	l.serving.Done()
 }

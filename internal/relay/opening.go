@@ -1,5 +1,7 @@
 package relay
 
+import "time"
+
 // readAhead is one read that was begun before anybody needed its bytes. It has one reader at a time.
 type readAhead struct {
 	done chan struct{}
@@ -53,19 +55,36 @@ func firstWords(client, upstream *readAhead) (request, greeting []byte) {
 	}
 }
 
+// clientsWords is firstWords where there is no upstream, for whose greeting a client would wait in vain.
+func clientsWords(client *readAhead) (request, greeting []byte) {
+	select {
+	case <-client.done:
+		return client.data, nil
+	case <-time.After(patience):
+		return nil, nil
+	}
+}
+
 // Opening returns a captured client's first bytes, or else the upstream's if that speaks first. No connection fault has touched them yet.
 func (c *Conn) Opening(upstream *Socket) (request, greeting []byte) {
 	for _, s := range []*Socket{&c.client, upstream} {
-		if s.watched.wire.isSpent() {
+		if s != nil && s.watched.wire.isSpent() {
 			s.watched.wire = c.readAhead(s.receive)
 		}
+	}
+	if upstream == nil {
+		return clientsWords(c.client.watched.wire)
 	}
 	return firstWords(c.client.watched.wire, upstream.watched.wire)
 }
 
 // OpeningInsideTLS is Opening for once the handshakes are done.
 func (c *Conn) OpeningInsideTLS(upstream *Socket) (request, greeting []byte) {
-	c.Client.ahead, upstream.watched.plain = c.readAhead(c.Client.decrypt), c.readAhead(upstream.readPlain)
+	c.Client.ahead = c.readAhead(c.Client.decrypt)
+	if upstream == nil {
+		return clientsWords(c.Client.ahead)
+	}
+	upstream.watched.plain = c.readAhead(upstream.readPlain)
 	return firstWords(c.Client.ahead, upstream.watched.plain)
 }
 

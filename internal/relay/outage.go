@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -10,6 +11,7 @@ import (
 // Outage is a time during which the kernel answers for a link. It gathers the evidence that something met that.
 type Outage struct {
 	Down    bool // or else unreachable
+	link    *Link
 	faults  []*toxics.Active
 	counter *refusalCounter
 	counted uint64
@@ -23,11 +25,11 @@ type Outage struct {
 
 // BeginOutage makes the kernel refuse the listener's connections, or else ignore them, under these faults.
 func (l *Link) BeginOutage(listener *Listener, faults []*toxics.Active, down bool) (o *Outage, err error) {
-	o = &Outage{Down: down, faults: faults, tries: make(chan struct{}, 1)}
+	o = &Outage{Down: down, link: l, faults: faults, tries: make(chan struct{}, 1)}
 	o.ctx, o.end = context.WithCancel(context.Background())
 	if down {
 		listener.pause()
-		o.closed = l.closeConnsFor(o)
+		o.closeConns(faults)
 	} else {
 		err = listener.fillBacklog()
 	}
@@ -38,6 +40,9 @@ func (l *Link) BeginOutage(listener *Listener, faults []*toxics.Active, down boo
 // SetFaults changes the faults that the outage stands for.
 func (o *Outage) SetFaults(faults []*toxics.Active) {
 	o.count(len(faults) < len(o.faults))
+	if o.Down && !slices.ContainsFunc(o.faults, closesOpen) {
+		o.closeConns(faults)
+	}
 	o.faults = faults
 }
 
@@ -69,13 +74,17 @@ func (o *Outage) count(last bool) {
 	}
 }
 
-func (l *Link) closeConnsFor(o *Outage) (wasOpen bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for e := l.conns.Front(); e != nil; e = e.Next() {
-		wasOpen = e.Value.(*Conn).closeFor(o) || wasOpen
+func closesOpen(fault *toxics.Active) bool { return fault.Connections != toxics.NewOnly }
+
+func (o *Outage) closeConns(faults []*toxics.Active) {
+	if !slices.ContainsFunc(faults, closesOpen) {
+		return
 	}
-	return wasOpen
+	o.link.mu.Lock()
+	defer o.link.mu.Unlock()
+	for e := o.link.conns.Front(); e != nil; e = e.Next() {
+		o.closed = e.Value.(*Conn).closeFor(o) || o.closed
+	}
 }
 
 // watchClosed waits for a client to use a connection that the outage closed, as a pool does, and then resets it as a closed socket would.

@@ -35,7 +35,7 @@ type refusalCounter struct {
 
 func (l *Listener) countRefusals(down, hadClients bool) *refusalCounter {
 	if !down {
-		return &refusalCounter{full: l, dropped: l.drops(), events: -1}
+		return &refusalCounter{full: l, dropped: dropsOf(l.tcp), events: -1}
 	}
 	addr, _ := netip.ParseAddrPort(l.addr)
 	if knocks := watchKnocks(addr); knocks != nil {
@@ -47,7 +47,7 @@ func (l *Listener) countRefusals(down, hadClients bool) *refusalCounter {
 // read returns the count so far, and whether there may have been more. patient waits a moment for news that is on its way.
 func (c *refusalCounter) read(patient bool) (total uint64, unsure bool) {
 	if c.full != nil {
-		return c.full.drops() - c.dropped, false
+		return dropsOf(c.full.tcp) - c.dropped, false
 	}
 	if c.knocks != nil {
 		c.seen += c.knocks.take()
@@ -75,16 +75,6 @@ func (c *refusalCounter) close() {
 	if c.events >= 0 {
 		_ = unix.Close(c.events)
 	}
-}
-
-func (l *Listener) drops() uint64 {
-	var info [unix.SK_MEMINFO_VARS]uint32
-	size := uint32(unsafe.Sizeof(info))
-	_ = l.control(func(fd int) error {
-		_, _, _ = unix.Syscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.SOL_SOCKET, unix.SO_MEMINFO, uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
-		return nil
-	})
-	return uint64(info[unix.SK_MEMINFO_DROPS])
 }
 
 // Offsets in an event of sock_diag(7): a netlink header, an inet_diag_msg, and then attributes.

@@ -22,6 +22,7 @@ const (
 	FIN            // this direction only
 	Cut            // the whole connection, in good order
 	RST
+	RSTOnceSent // what the socket has been given goes out first
 )
 
 // past is a deadline that wakes whoever waits.
@@ -169,6 +170,17 @@ func (s *Socket) EndingOf(err error) Ending {
 		return RST
 	}
 	return FIN
+}
+
+// awaitSent waits until the kernel has sent what it was given, for as long as the peer keeps taking some of it.
+func (s *Socket) awaitSent() {
+	left, since := s.unsent(), time.Now()
+	for left > 0 && time.Since(since) < patience {
+		time.Sleep(time.Millisecond)
+		if now := s.unsent(); now != left {
+			left, since = now, time.Now()
+		}
+	}
 }
 
 // Abort closes a stream with an RST. A Unix socket has none, and just closes.

@@ -49,7 +49,7 @@ func (s *stage) setFault(a *toxics.Active) {
 	if s.fault == a {
 		return
 	}
-	s.fault, s.spec = a, a.Stage(func() { s.hit(a) })
+	s.fault, s.spec = a, a.Stage(s.chain.conn.rollOf(a).n, func() { s.hit(a) })
 	if s.spec.Eager || s.wake != nil {
 		s.rouse()
 	}

@@ -138,6 +138,9 @@ func (c *Conn) certificate(asked string, fault *toxics.Active) (*tls.Certificate
 
 // SecureUpstream reports whether the upstream is ready for use. If not, the client is reset.
 func (c *Conn) SecureUpstream(upstream *Socket) bool {
+	if upstream == nil {
+		return true
+	}
 	if err := c.Handshake(upstream); err != nil {
 		c.unreachable(err)
 		return false

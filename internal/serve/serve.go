@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"text/tabwriter"
@@ -82,7 +83,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	handler := api.New(o.Options)
 	if proxies != nil {
-		if err := handler.Populate([]byte(proxies.JSON())); err != nil {
+		if err := handler.Populate(proxies); err != nil {
 			return fmt.Errorf("%s: %w", o.Config, err)
 		}
 	}
@@ -150,7 +151,7 @@ func (o *Options) load(ctx context.Context, supervisor *service.Supervisor) (pro
 			return nil, nil, err
 		}
 	}
-	if proxies == nil || proxies.Kind == conf.List {
+	if proxies == nil || proxies.Kind == conf.List || listsProxies(proxies) {
 		if o.Variant != "" {
 			err = errors.New("--variant needs a topology as the config")
 		}
@@ -172,6 +173,14 @@ func (o *Options) load(ctx context.Context, supervisor *service.Supervisor) (pro
 		booted, err = script.NewLab(supervisor, o.Seed).Boot(ctx, top)
 	}
 	return nil, booted, err
+}
+
+// listsProxies tells the answer of GET /proxies, in which each value has its own key for a name, from a topology.
+func listsProxies(config *conf.Node) bool {
+	return config.Kind == conf.Map && !slices.ContainsFunc(config.Pairs, func(p conf.Pair) bool {
+		name := p.Value.Get("name")
+		return name == nil || name.Text != p.Key.Text || p.Value.Get("listen") == nil
+	})
 }
 
 // adopt offers a booted topology through the API.

@@ -127,7 +127,7 @@ func failureModes(c *call, deadline time.Duration) []failureMode {
 
 func bodyModes(c *call, long time.Duration) []failureMode {
 	modes := []failureMode{{
-		name: "stall", effect: &toxics.Stall{At: toxics.Portion{Bytes: conf.Size(c.replySize / 2)}},
+		name: "stall", effect: &toxics.Stall{Point: toxics.Point{At: &toxics.Portion{Bytes: conf.Size(c.replySize / 2)}}},
 		cause: proto.TimedOut, story: "got a reply that stopped half-way", upstreamActs: true, slow: true,
 	}}
 	// Spaces may go before text to make it last. Other replies must be long enough as they are.
@@ -138,7 +138,7 @@ func bodyModes(c *call, long time.Duration) []failureMode {
 	case rate > 0:
 		modes = append(modes, drip(&toxics.Drip{Rate: rate}))
 	}
-	modes = append(modes, cutBody(&toxics.Truncate{At: toxics.Portion{Percent: 50}}))
+	modes = append(modes, cutBody(&toxics.Truncate{Point: toxics.Point{At: &toxics.Portion{Percent: 50}}}))
 	if c.format == nil {
 		return modes
 	}

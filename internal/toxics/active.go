@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"sync/atomic"
+	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
 )
@@ -23,6 +24,7 @@ type Active struct {
 type FaultState struct {
 	matched, hits atomic.Uint64
 	mayBeMet      atomic.Bool
+	began         time.Time
 	cleared       chan struct{}
 
 	quota quota
@@ -32,7 +34,7 @@ type FaultState struct {
 func Activate(f Fault, seed uint64) *Active {
 	h := fnv.New64a()
 	fmt.Fprint(h, seed, f.Link, f.Kind.Name, f.Match.route(), conf.Encode(f.Effect).JSON())
-	return &Active{Fault: f, FaultState: &FaultState{cleared: make(chan struct{})}, seed: h.Sum64()}
+	return &Active{Fault: f, FaultState: &FaultState{began: time.Now(), cleared: make(chan struct{})}, seed: h.Sum64()}
 }
 
 // Next counts one more match, and returns its number.
@@ -41,20 +43,26 @@ func (s *FaultState) Next() uint64 { return s.matched.Add(1) }
 // Fires reports whether the fault picks its nth match.
 func (a *Active) Fires(n uint64) bool { return a.fires(a.seed, n) }
 
-// Stage says how to run a connection fault, which may report its hit itself.
-func (a *Active) Stage(hit func()) Stage {
+// Stage says how to run a connection fault on its nth connection. It may report its hit itself.
+func (a *Active) Stage(n uint64, hit func()) Stage {
 	stage := a.Effect.(StreamEffect).Stage()
 	if stage.Bind != nil {
-		stage.Toxic = stage.Bind(a.seed, hit)
+		stage.Toxic = stage.Bind(a.seed, n, hit)
 	}
 	return stage
+}
+
+// DropsPackets reports whether the kernel has a part in the fault.
+func (f *Fault) DropsPackets() bool {
+	stream, isStream := f.Effect.(StreamEffect)
+	return isStream && stream.Stage().DropsPackets
 }
 
 // ActsOnIdle reports whether a connection fault must meet each connection at once,
 // to count it, time it or close it. Any other can wait for the connection's next byte.
 func (a *Active) ActsOnIdle() bool {
 	stage := a.Effect.(StreamEffect).Stage()
-	return stage.Eager || stage.Lossy || a.Counts()
+	return stage.Eager || stage.Lossy || stage.AfterIdle > 0 || stage.DropsPackets || a.Counts()
 }
 
 // Hit counts one time that the fault took effect.

@@ -50,7 +50,7 @@ func (c *Corrupt) Validate() error {
 
 // Stage implements StreamEffect.
 func (c *Corrupt) Stage() Stage {
-	return Stage{Acts: never, Bind: func(seed uint64, hit func()) toxiproxy.Toxic { return &corrupter{c, seed, hit} }}
+	return Stage{Acts: never, Bind: func(seed, _ uint64, hit func()) toxiproxy.Toxic { return &corrupter{c, seed, hit} }}
 }
 
 type corrupter struct {

@@ -14,10 +14,11 @@ import (
 
 // Fault is one thing going wrong on a link.
 type Fault struct {
-	Pos   conf.Pos
-	Link  string `key:"link,required" doc:"The link to break; under capture, also a destination such as api.example.com or :5432"`
-	From  string `key:"from" doc:"Only this client: its address or CIDR, or a captured service or program"`
-	Match *Match `key:"match" doc:"Only requests like this one, as in GET /registry/*/peers"`
+	Pos         conf.Pos
+	Link        string `key:"link,required" doc:"The link to break; under capture, also a destination such as api.example.com or :5432"`
+	From        string `key:"from" doc:"Only this client: its address or CIDR, or a captured service or program"`
+	Connections Age    `key:"connections" doc:"open or new: only the connections that were, or were not, open when the fault began"`
+	Match       *Match `key:"match" doc:"Only requests like this one, as in GET /registry/*/peers"`
 	Trigger
 	Optional bool `key:"optional" doc:"The case stays valid if this fault never fires"`
 
@@ -92,7 +93,7 @@ func (f *Fault) Fits(p Protocol) error {
 
 // EncodeNode implements conf.Encodable.
 func (f Fault) EncodeNode() *conf.Node {
-	where, when := conf.EncodeFields(f).Split("link", "from", "match")
+	where, when := conf.EncodeFields(f).Split("link", "from", "connections", "match")
 	n := where.With(f.Kind.Name, conf.Encode(f.Effect))
 	n.Pairs = append(n.Pairs, when.Pairs...)
 	return n

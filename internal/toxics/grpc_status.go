@@ -3,7 +3,6 @@ package toxics
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"io"
 	"net/http"
 	"net/url"
@@ -80,52 +79,14 @@ func (g *GRPCStatus) Shape(_ context.Context, r *Reply, a *Active, hit func()) e
 	if r.Body != nil {
 		r.Length = -1
 		r.Header.Del("Content-Length")
-		r.Body = &messageCounter{body: r.Body, left: g.After, reached: func() bool {
+		r.Body = &messageReader{body: r.Body, scanner: &frameScanner{header: grpcHeader}, left: g.After, length: -1, stop: func() error {
 			if a.IsCleared() {
-				return false
+				return nil
 			}
 			hit()
 			r.Trailer = g.trailer()
-			return true
+			return io.EOF
 		}}
 	}
 	return nil
-}
-
-// messageCounter passes so many of gRPC's length-prefixed messages, and holds none of them.
-type messageCounter struct {
-	body    io.Reader
-	left    int         // messages
-	reached func() bool // reports whether to end there
-	prefix  []byte      // of the current message, so far
-	rest    int64       // of the current message
-}
-
-func (m *messageCounter) Read(p []byte) (n int, err error) {
-	const prefixSize = 5
-	switch {
-	case m.rest > 0:
-		n, err = m.body.Read(p[:min(int64(len(p)), m.rest)])
-		m.rest -= int64(n)
-		return n, unlessRead(n, err)
-	case m.left == 0 && m.reached():
-		return 0, io.EOF
-	case m.left == 0:
-		m.left = -1
-	}
-	n, err = m.body.Read(p[:min(len(p), prefixSize-len(m.prefix))])
-	m.prefix = append(m.prefix, p[:n]...)
-	if len(m.prefix) == prefixSize {
-		m.rest, m.prefix = int64(binary.BigEndian.Uint32(m.prefix[1:])), m.prefix[:0]
-		m.left--
-	}
-	return n, unlessRead(n, err)
-}
-
-// unlessRead leaves the end for the next read, so that a reply of just so many messages is ended too.
-func unlessRead(n int, err error) error {
-	if n > 0 {
-		return nil
-	}
-	return err
 }

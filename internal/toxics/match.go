@@ -19,6 +19,7 @@ type Call struct {
 	Method string   // HTTP's method, a Redis command, or journal.SQL
 	Target string   // the path and query as sent, the first key, or the statement without its values
 	Others []string // the other keys, or other spellings of the statement
+	HTTP2  bool
 	// Unrepeatable marks a command that changes the connection's state, or is part of a transaction.
 	Unrepeatable bool
 	// Header returns the headers, which may have to be parsed first. It is nil where there are none.

@@ -1,8 +1,11 @@
 package toxics
 
 import (
+	"fmt"
 	"net"
 	"net/netip"
+	"strings"
+	"time"
 
 	"github.com/faultproxy/faultproxy/internal/hosts"
 )
@@ -13,8 +16,29 @@ type Origin struct {
 	To   string // the destination that it asked for
 }
 
+// Age narrows a fault to some connections. An empty one is all.
+type Age string
+
+// The ages.
+const (
+	OpenOnly Age = "open"
+	NewOnly  Age = "new"
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (a *Age) UnmarshalText(text []byte) error {
+	*a = Age(strings.ToLower(string(text)))
+	if *a != OpenOnly && *a != NewOnly {
+		return fmt.Errorf("connections is open or new, not %q; leave it out for both", text)
+	}
+	return nil
+}
+
 // Reaches reports whether a connection is among those that the fault is for. client may be nil.
-func (a *Active) Reaches(o Origin, client net.Addr) bool {
+func (a *Active) Reaches(o Origin, client net.Addr, opened time.Time) bool {
+	if a.Connections != "" && (a.Connections == OpenOnly) != opened.Before(a.began) {
+		return false
+	}
 	if a.ByDestination && !hosts.Covers(a.Link, o.To) {
 		return false
 	}

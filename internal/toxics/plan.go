@@ -31,6 +31,8 @@ type Plan struct {
 	Shapers []*Active
 	// ReadsReply asks for a reply in an encoding that a shaper can read.
 	ReadsReply bool
+	// CountsMessages asks for one that is not compressed at all.
+	CountsMessages bool
 }
 
 // Fate is what becomes of a request.
@@ -54,9 +56,10 @@ type Hold struct {
 type Answer struct {
 	Status int
 	Header http.Header
-	Body   string // or the text of Code
-	Code   string // a database's own error
-	Fatal  bool   // the error ends the session
+	Body   string     // or the text of Code
+	Code   string     // a database's own error
+	Fatal  bool       // the error ends the session
+	GoAway *HTTP2Code // in place of all that
 }
 
 // Decide lets each fault in turn pick the request, until one stops it.
@@ -102,6 +105,8 @@ type Reply struct {
 	Header http.Header
 	Body   io.Reader // nil if the reply may not have one
 	Length int64     // -1 if unknown
+	// WebSocket says that Body is the frames that follow a handshake.
+	WebSocket bool
 	// Trailer, if set by the time Body ends, takes the place of the rest of an HTTP/2 reply.
 	Trailer http.Header
 	// ClientLeft, unless it is nil, is closed when the client does, which need not end the context.
@@ -129,4 +134,13 @@ func (s *FaultState) Wait(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 	}
 	return ctx.Err()
+}
+
+// NeedsNoUpstream reports an HTTP fault that stands in for the upstream, and so can act where that is not running.
+func (f *Fault) NeedsNoUpstream() bool {
+	switch f.Effect.(type) {
+	case *Status, *RateLimit, *GRPCStatus, *Hang:
+		return true
+	}
+	return false
 }

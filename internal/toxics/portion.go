@@ -1,6 +1,7 @@
 package toxics
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -37,11 +38,48 @@ func (p Portion) MarshalText() ([]byte, error) {
 	return p.Bytes.MarshalText()
 }
 
-// interrupt has stop called once so much of the body has been read, unless that is all of it. The rest follows if stop returns nil.
-func (r *Reply) interrupt(at Portion, stop func() error) error {
+// Point is where in a reply's body a fault acts.
+type Point struct {
+	At       *Portion `key:"at,short" doc:"How much of the body arrives: a share or a size"`
+	Messages *int     `key:"messages" doc:"Or how many whole messages do: server-sent events, or those of WebSocket or gRPC"`
+}
+
+// Validate implements Effect.
+func (p *Point) Validate() error {
+	switch {
+	case (p.At == nil) == (p.Messages == nil):
+		return errors.New("give either at, a share or a size such as 50% or 1KB, or messages, a count")
+	case p.Messages != nil:
+		return checkSize("messages", int64(*p.Messages))
+	}
+	return nil
+}
+
+func (p *Point) plan(plan *Plan, a *Active, _ uint64) {
+	plan.Shapers = append(plan.Shapers, a)
+	plan.CountsMessages = plan.CountsMessages || p.countsMessages()
+}
+
+func (p *Point) countsMessages() bool { return p.Messages != nil }
+
+// CountsMessages reports whether the fault acts after so many, and so applies to a WebSocket too.
+func (f *Fault) CountsMessages() bool {
+	point, isPoint := f.Effect.(interface{ countsMessages() bool })
+	return isPoint && point.countsMessages()
+}
+
+// interrupt has stop called at that point, unless it is the body's end. The rest follows if stop returns nil.
+func (p *Point) interrupt(r *Reply, stop func() error) error {
 	if r.Body == nil {
 		return nil
 	}
+	if p.Messages != nil {
+		if scanner := r.scanner(); scanner != nil {
+			r.Body = &messageReader{body: r.Body, scanner: scanner, left: *p.Messages, length: r.Length, stop: stop}
+		}
+		return nil
+	}
+	at := *p.At
 	keep := int64(at.Bytes)
 	if at.Percent > 0 {
 		size := r.Length

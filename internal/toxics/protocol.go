@@ -15,6 +15,7 @@ const (
 	Handshake  Level = "TLS"
 	Request    Level = "request"
 	HTTP       Level = "HTTP"
+	HTTP2      Level = "HTTP/2"
 	GRPC       Level = "gRPC"
 	Statement  Level = "Postgres"
 	Command    Level = "Redis"
@@ -27,12 +28,14 @@ func (l Level) OnRequests() bool {
 
 // needs says what link a level takes, and how to get one.
 func (l Level) needs() string {
+	const http2Link = "an HTTP/2 link; write its upstream as h2c://host:port or https://host:port"
 	return map[Level]string{
 		Lookup:    "a captured link, such as those of faultproxy exec",
 		Handshake: "a link that ends TLS; give it tls: true",
 		Request:   "a link that sees requests; write its upstream as a URL, such as http://host:port",
 		HTTP:      "an HTTP link; write its upstream as a URL, such as http://host:port",
-		GRPC:      "an HTTP/2 link; write its upstream as h2c://host:port or https://host:port",
+		HTTP2:     http2Link,
+		GRPC:      http2Link,
 		Statement: "a Postgres link; write its upstream as postgres://host:port",
 		Command:   "a Redis link; write its upstream as redis://host:port",
 	}[l]

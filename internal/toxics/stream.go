@@ -21,7 +21,11 @@ type StreamEffect interface {
 type Stage struct {
 	Toxic toxiproxy.Toxic
 	// Bind makes the toxic, for one that draws from the seed and reports its own hit.
-	Bind func(seed uint64, hit func()) toxiproxy.Toxic
+	Bind func(seed, connection uint64, hit func()) toxiproxy.Toxic
+	// AfterIdle keeps the toxic off a connection until that has been idle for so long.
+	AfterIdle time.Duration
+	// DropsPackets has the kernel drop all that either peer sends.
+	DropsPackets bool
 	// Eager toxics start on an idle connection; the rest wait for its first byte.
 	Eager bool
 	// Resets makes the toxic's own close an RST.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/proto"
@@ -24,7 +25,10 @@ func (s *session) relayReplies(replies *proto.Recorder) {
 		case err == nil && replies.WriteErr == nil:
 			s.Answered()
 			continue
-		case errors.Is(err, proto.ErrHungUp):
+		case errors.Is(err, toxics.ErrReset):
+			s.HangUp(journal.Reset)
+			return
+		case errors.Is(err, proto.ErrHungUp), errors.Is(err, toxics.ErrCut):
 			s.HangUp(journal.Cut)
 			return
 		case !errors.Is(err, errTunnel) && !replies.Failed():
@@ -60,6 +64,9 @@ func (s *session) relayReply(ex *exchange, replies *proto.Recorder) error {
 		return proto.ErrHungUp
 	case ex.Request.tunnels(reply):
 		s.Tunnel()
+		if ex.CountsMessages() && shaped && strings.EqualFold(reply.Header.Get("Upgrade"), "websocket") {
+			return s.shapeWebSocket(ex, replies)
+		}
 		return errTunnel
 	case shaped:
 		return s.shapeReply(ex, reply, replies, headSize, &room)
@@ -154,7 +161,9 @@ func (s *session) shapeReply(ex *exchange, original *http.Response, replies *pro
 		ex.Record.Finish(journal.Done)
 		err = relay.Consume(original.Body, nil)
 	}
-	if err != nil && !replies.Failed() || errors.Is(err, toxics.ErrCut) {
+	if errors.Is(err, toxics.ErrCut) {
+		return err
+	} else if err != nil && !replies.Failed() {
 		return proto.ErrHungUp
 	}
 	replies.EndMessage()
@@ -183,4 +192,23 @@ func (s *session) sendBody(ex *exchange, body io.Reader, chunked bool, original 
 		writeErr = s.Client.Send(append(last.Bytes(), "\r\n"...))
 	}
 	return nil, writeErr
+}
+
+// shapeWebSocket sends the handshake, which is held, and then the server's frames as the faults let them through.
+func (s *session) shapeWebSocket(ex *exchange, replies *proto.Recorder) error {
+	s.LeaveProtocol()
+	replies.EndMessage()
+	replies.Mode = proto.Dropping
+	reply := &toxics.Reply{Body: replies.Reader, Length: -1, WebSocket: true, ClientLeft: s.RequestsEnded}
+	err := ex.Shape(reply)
+	if err == nil {
+		err, replies.WriteErr = relay.CopyAll(s.Client.Send, reply.Body)
+	}
+	if errors.Is(err, toxics.ErrCut) {
+		return err
+	} else if !replies.Failed() {
+		return proto.ErrHungUp
+	}
+	replies.Forget()
+	return errTunnel
 }

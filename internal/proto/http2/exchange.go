@@ -51,7 +51,7 @@ func (x *exchange) serve() {
 
 // Call implements proto.Request.
 func (x *exchange) Call() *toxics.Call {
-	return &toxics.Call{Method: x.head.get(":method"), Target: x.head.get(":path"), Header: x.requestHeader, Body: x.holdBody}
+	return &toxics.Call{Method: x.head.get(":method"), Target: x.head.get(":path"), HTTP2: true, Header: x.requestHeader, Body: x.holdBody}
 }
 
 // Pause implements proto.Request. A stream that waits holds up no other.
@@ -107,6 +107,11 @@ func (x *exchange) holdBody() []byte {
 
 // Answer implements proto.Request.
 func (x *exchange) Answer(answer toxics.Answer) error {
+	if answer.GoAway != nil {
+		x.Record.Finish(journal.Cut)
+		x.session.drain(x.client, h2.ErrCode(*answer.GoAway))
+		return nil
+	}
 	head := statusHead(answer.Status)
 	changes := web.HeaderChanges(nil, answer.Header)
 	if web.StatusHasBody(answer.Status) && answer.Header.Get("Grpc-Status") == "" {
@@ -130,6 +135,10 @@ func (x *exchange) Forward() error {
 
 func (x *exchange) forward() {
 	s := x.session
+	if !s.reachUpstream() {
+		x.Record.Finish(journal.Unreachable)
+		return
+	}
 	s.locked(func() { s.forwarding++ })
 	defer s.locked(func() { s.forwarding--; s.idle.Signal() })
 	callsTLS := s.Route().UpstreamTLS != nil

@@ -18,7 +18,7 @@ import (
 
 // Protocol is HTTP/2, which leaves to HTTP/1 a client that asks for that.
 var Protocol = &proto.Protocol{
-	Protocol:    web.Protocol("h2c", toxics.GRPC),
+	Protocol:    web.Protocol("h2c", toxics.HTTP2, toxics.GRPC),
 	Schemes:     []proto.Scheme{{Name: "h2c", Port: "80"}, {Name: "https", Port: "443", TLS: true}},
 	Serve:       serve,
 	Calls:       []*proto.Calls{grpcCalls, web.Calls},

@@ -21,6 +21,7 @@ const (
 	StreamWindow     = 1 << 20 // what one stream may send before it is read
 	ConnectionWindow = 4 << 20 // what a connection may send before the link says that it has room for more
 	firstWindow      = 1<<16 - 1
+	mostWindow       = 1<<31 - 1
 	FrameSize        = 16 << 10
 	backlog          = 256 << 10 // frames that may wait for the socket
 	maxStreams       = 10_000
@@ -36,6 +37,7 @@ type peer struct {
 	written sync.Cond   // for flush
 
 	framer  *h2.Framer
+	in      bufio.Reader
 	out     bytes.Buffer
 	encoder *hpack.Encoder
 	block   bytes.Buffer
@@ -55,15 +57,17 @@ type peer struct {
 	closing   bool // nothing more will be written
 }
 
-func newPeer(mu *sync.Mutex, src io.Reader, queued *atomic.Int64) *peer {
+func newPeer(mu *sync.Mutex, queued *atomic.Int64) *peer {
 	p := &peer{mu: mu, queued: queued, streams: map[uint32]*stream{}, mostStreams: math.MaxUint32, window: firstWindow, firstWindow: firstWindow}
 	p.room.L, p.written.L = mu, mu
-	p.framer, p.encoder = h2.NewFramer(&p.out, bufio.NewReaderSize(src, 2*FrameSize)), hpack.NewEncoder(&p.block)
+	p.framer, p.encoder = h2.NewFramer(&p.out, &p.in), hpack.NewEncoder(&p.block)
 	p.framer.ReadMetaHeaders, p.framer.MaxHeaderListSize = hpack.NewDecoder(4096, nil), proto.MaxHead
 	p.framer.SetMaxReadFrameSize(FrameSize)
 	p.framer.SetReuseFrames()
 	return p
 }
+
+func (p *peer) readFrom(src io.Reader) { p.in = *bufio.NewReaderSize(src, 2*FrameSize) }
 
 // flush writes frames to the socket, many at a time, until the peer is closed.
 func (p *peer) flush(write func([]byte) error) error {
@@ -145,6 +149,11 @@ func (p *peer) receive(frame h2.Frame) error {
 			stream.window += int64(f.Increment)
 		}
 		p.room.Broadcast()
+		if p.window > mostWindow {
+			return h2.ConnectionError(h2.ErrCodeFlowControl)
+		} else if stream != nil && stream.window > mostWindow {
+			return h2.StreamError{StreamID: stream.id, Code: h2.ErrCodeFlowControl}
+		}
 	case *h2.DataFrame:
 		p.uncredited += int(f.Length)
 		p.account(0)
@@ -176,6 +185,9 @@ func (p *peer) account(bytes int) {
 
 func (p *peer) apply(f *h2.SettingsFrame) error {
 	defer p.room.Broadcast()
+	if err := f.ForeachSetting(h2.Setting.Valid); err != nil {
+		return err
+	}
 	defer p.frames().WriteSettingsAck() //nolint:errcheck // see frames
 	return f.ForeachSetting(func(setting h2.Setting) error {
 		switch setting.ID {
@@ -189,7 +201,7 @@ func (p *peer) apply(f *h2.SettingsFrame) error {
 			}
 			p.firstWindow = int64(setting.Val)
 		}
-		return setting.Valid()
+		return nil
 	})
 }
 

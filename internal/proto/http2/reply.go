@@ -84,7 +84,7 @@ func (x *exchange) readFinalHead(upstream *stream) (head headers, status int, er
 // shape runs the reply through the faults that change it, and returns its new head.
 func (x *exchange) shape(head headers, status int, reply *toxics.Reply) (headers, error) {
 	original, body := head.header(), reply.Body
-	reply.Header, reply.Length = original.Clone(), -1
+	reply.Header, reply.Length, reply.WebSocket = original.Clone(), -1, x.head.get(":protocol") == "websocket" && status/100 == 2
 	if length, err := strconv.ParseInt(head.get("content-length"), 10, 64); err == nil {
 		reply.Length = length
 	}
@@ -130,6 +130,8 @@ func (x *exchange) sendBody(reply *toxics.Reply, upstream *stream, notes *web.Re
 	switch {
 	case writeErr != nil:
 		return journal.ClientLeft, writeErr
+	case errors.Is(readErr, toxics.ErrReset):
+		return journal.Reset, nil
 	case errors.Is(readErr, toxics.ErrCut):
 		return journal.Cut, nil
 	case readErr != nil:

@@ -31,6 +31,15 @@ type session struct {
 	cutShort   bool   // one of them was ended by the upstream's going
 	lastTaken  uint32 // once the client was told GOAWAY
 
+	greeted        chan struct{} // closed once the client has been sent settings
+	started        bool          // and set then
+	flushed        chan error    // how the writing to the client ended
+	lateDial       sync.Once
+	attached       bool
+	unacknowledged int  // settings that the client may not know of yet
+	draining       bool // a fault has sent GOAWAY
+	hangsUp        bool
+
 	upstreamSpoke bool // on a stream, since it last answered a ping
 }
 
@@ -48,25 +57,75 @@ func startsHTTP2(f *relay.Front) bool {
 
 // serve leaves a client that starts otherwise to HTTP/1, which a server may take on the same port.
 func serve(c *proto.Conn) {
-	upstream, negotiated := c.Upstream, c.Route().EndsTLS && c.Route().UpstreamTLS != nil
+	negotiated := c.Route().EndsTLS && c.Route().UpstreamTLS != nil
 	if negotiated && !c.Agreed(ALPN) || !startsHTTP2(c.Client) {
 		http1.Serve(c)
 		return
 	}
 	c.Client.Unread(nil)
-	s := &session{Conn: web.NewConn(c), lastTaken: math.MaxInt32}
-	s.idle.L, s.client, s.upstream = &s.lock, newPeer(&s.lock, c.Client, c.Queued()), newPeer(&s.lock, upstream, c.Queued())
+	s := &session{Conn: web.NewConn(c), lastTaken: math.MaxInt32, greeted: make(chan struct{}), flushed: make(chan error, 1)}
+	s.idle.L, s.client, s.upstream = &s.lock, newPeer(&s.lock, c.Queued()), newPeer(&s.lock, c.Queued())
+	s.client.readFrom(c.Client)
 	s.upstream.out.WriteString(h2.ClientPreface)
 	s.upstream.greet(h2.Setting{ID: h2.SettingEnablePush})
 	context.AfterFunc(c.Context(), func() { s.locked(func() { s.client.close(); s.upstream.close() }) })
-	greeted := make(chan struct{})
-	c.Spawn(func() {
-		if s.upstream.flush(func(data []byte) error { return c.Send(upstream, data) }) == nil {
-			c.End(relay.FIN, journal.ClientLeft)
+	if c.Upstream == nil {
+		s.greetClient()
+	} else {
+		s.attach(c.Upstream)
+	}
+	c.Spawn(s.writeClient)
+	s.readClient()
+}
+
+// attach starts to speak with the upstream.
+func (s *session) attach(upstream *relay.Socket) {
+	s.locked(func() { s.attached = true; s.upstream.readFrom(upstream) })
+	s.Spawn(func() {
+		if s.upstream.flush(func(data []byte) error { return s.Send(upstream, data) }) == nil {
+			s.End(relay.FIN, journal.ClientLeft)
 		}
 	})
-	c.Spawn(func() { s.readUpstream(upstream, greeted) })
-	s.readClient(greeted)
+	s.Spawn(func() { s.readUpstream(upstream) })
+}
+
+// reachUpstream dials one that could not be reached at the start, now that a request needs it. If that fails, the client is reset.
+func (s *session) reachUpstream() (reached bool) {
+	if s.Upstream != nil {
+		return true
+	}
+	s.lateDial.Do(func() {
+		if upstream := s.Dial(); upstream != nil && s.SecureUpstream(upstream) {
+			s.attach(upstream)
+		}
+	})
+	s.locked(func() { reached = s.attached })
+	return reached
+}
+
+func (s *session) writeClient() {
+	err := s.client.flush(s.Client.Send)
+	var hangsUp bool
+	s.locked(func() { hangsUp = s.hangsUp })
+	if hangsUp && err == nil {
+		s.Client.End(relay.Cut)
+		err = proto.ErrHungUp
+	}
+	s.flushed <- err
+}
+
+// hangUp closes the connection behind the frames that have been written. The lock is held.
+func (s *session) hangUp() {
+	s.hangsUp = true
+	s.client.close()
+}
+
+// greetClient sends the link's settings, once. The lock is held.
+func (s *session) greetClient(limits ...h2.Setting) {
+	s.started = true
+	s.unacknowledged++
+	s.client.greet(limits...)
+	close(s.greeted)
 }
 
 func (s *session) locked(change func()) {
@@ -85,6 +144,9 @@ func (s *session) readFrames(from *peer, receive func(h2.Frame) error) error {
 			}
 			if bad, ok := errors.AsType[h2.StreamError](err); ok {
 				err = nil
+				if from == s.client && bad.StreamID%2 == 1 {
+					from.lastID = max(from.lastID, bad.StreamID) // a malformed head has used that number
+				}
 				if from.streams[bad.StreamID] == nil {
 					_ = from.frames().WriteRSTStream(bad.StreamID, bad.Code)
 				} else {
@@ -100,18 +162,25 @@ func (s *session) readFrames(from *peer, receive func(h2.Frame) error) error {
 	}
 }
 
-func isBadHTTP2(err error) bool {
-	_, bad := errors.AsType[h2.ConnectionError](err)
-	return bad || errors.Is(err, h2.ErrFrameTooLarge)
+// connectionError tells a peer's breach of the protocol from its leaving.
+func connectionError(err error) (code h2.ErrCode, bad bool) {
+	if errors.Is(err, h2.ErrFrameTooLarge) {
+		return h2.ErrCodeFrameSize, true
+	}
+	breach, bad := errors.AsType[h2.ConnectionError](err)
+	return h2.ErrCode(breach), bad
 }
 
-func (s *session) readClient(greeted <-chan struct{}) {
+func (s *session) readClient() {
 	select {
-	case <-greeted:
+	case <-s.greeted:
 	case <-s.Context().Done():
 		return
 	}
 	err := s.readFrames(s.client, func(frame h2.Frame) error {
+		if err := s.checkClientFrame(frame); err != nil {
+			return err
+		}
 		switch f := frame.(type) {
 		case *h2.PingFrame:
 			if !f.IsAck() && s.answersPing() {
@@ -125,13 +194,29 @@ func (s *session) readClient(greeted <-chan struct{}) {
 				return s.begin(f)
 			}
 		}
-		return s.client.receive(frame)
+		id := frame.Header().StreamID
+		closed, err := s.client.streams[id] == nil && id <= s.lastTaken, s.client.receive(frame)
+		if closed && frame.Header().Type == h2.FrameData {
+			return h2.StreamError{StreamID: id, Code: h2.ErrCodeStreamClosed}
+		}
+		return err
 	})
-	if isBadHTTP2(err) {
+	code, bad := connectionError(err)
+	if bad {
 		s.Note("the client's bytes are not HTTP/2 (" + err.Error() + ")")
 	}
 	s.BlameEnd(journal.ClientLeft)
-	s.locked(func() { s.client.fallSilent(); s.upstream.close() })
+	s.locked(func() {
+		if bad {
+			_ = s.client.frames().WriteGoAway(min(s.lastTaken, s.client.lastID), code, nil)
+		}
+		if bad || !s.attached {
+			s.hangUp()
+		} else {
+			s.client.fallSilent()
+			s.upstream.close()
+		}
+	})
 }
 
 // answersPing reports whether the client's ping is of the link's own making: it follows data
@@ -140,7 +225,7 @@ func (s *session) readClient(greeted <-chan struct{}) {
 func (s *session) answersPing() bool {
 	ownData := s.client.wroteData && !s.upstreamSpoke
 	s.client.wroteData = false
-	return ownData || len(s.client.streams) > 0 && len(s.upstream.streams) == 0
+	return !s.attached || ownData || len(s.client.streams) > 0 && len(s.upstream.streams) == 0
 }
 
 // begin starts an exchange. The lock is held.
@@ -161,6 +246,9 @@ func (s *session) begin(f *h2.MetaHeadersFrame) error {
 		defer s.locked(func() {
 			x.client.finish()
 			s.exchanges--
+			if s.draining && s.exchanges == 0 {
+				s.hangUp()
+			}
 			s.idle.Signal()
 		})
 		x.serve()
@@ -168,17 +256,14 @@ func (s *session) begin(f *h2.MetaHeadersFrame) error {
 	return nil
 }
 
-func (s *session) readUpstream(upstream *relay.Socket, greeted chan struct{}) {
-	flushed, started := make(chan error, 1), false
-	s.Spawn(func() { flushed <- s.client.flush(s.Client.Send) })
+func (s *session) readUpstream(upstream *relay.Socket) {
 	err := s.readFrames(s.upstream, func(frame h2.Frame) error {
 		switch f := frame.(type) {
 		case *h2.SettingsFrame:
-			if limits := limitsOf(f); !started {
-				started = true
-				s.client.greet(limits...)
-				close(greeted)
+			if limits := limitsOf(f); !s.started {
+				s.greetClient(limits...)
 			} else if limits != nil {
+				s.unacknowledged++
 				_ = s.client.frames().WriteSettings(limits...)
 			}
 		case *h2.DataFrame, *h2.MetaHeadersFrame:
@@ -191,7 +276,7 @@ func (s *session) readUpstream(upstream *relay.Socket, greeted chan struct{}) {
 		}
 		return s.upstream.receive(frame)
 	})
-	if isBadHTTP2(err) {
+	if _, bad := connectionError(err); bad {
 		s.Note("the upstream's bytes are not HTTP/2; if it speaks HTTP/1, write it as http://")
 	}
 	cause := journal.UpstreamClosed
@@ -200,10 +285,10 @@ func (s *session) readUpstream(upstream *relay.Socket, greeted chan struct{}) {
 	}
 	s.BlameEnd(cause)
 	s.locked(s.windDown)
-	if <-flushed == nil {
+	if <-s.flushed == nil {
 		s.Client.EndAs(upstream, err)
 	}
-	if !started {
+	if !s.started {
 		s.Client.End(relay.Cut) // nobody reads the client, to see it close
 	}
 }
@@ -230,6 +315,19 @@ func (s *session) goAway(last uint32, code h2.ErrCode, debug []byte) {
 		s.upstream.room.Broadcast()
 	}
 	_ = s.client.frames().WriteGoAway(s.lastTaken, code, debug)
+}
+
+// drain sends a GOAWAY that leaves a stream unprocessed. Where later ones have been taken already, its own reset says so.
+func (s *session) drain(refused *stream, code h2.ErrCode) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	last := s.client.lastID
+	if refused.id == last {
+		last -= min(last, 2)
+	}
+	s.draining, s.lastTaken = true, min(s.lastTaken, last)
+	_ = s.client.frames().WriteGoAway(s.lastTaken, code, nil)
+	refused.resetLocked(h2.ErrCodeRefusedStream)
 }
 
 // windDown lets what the upstream had sent reach the client. Its idle close must not cut a held request short.

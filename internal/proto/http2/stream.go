@@ -63,7 +63,9 @@ func (p *peer) open(client *stream, head headers) (*stream, error) {
 
 func (s *stream) receiveHead(f *h2.MetaHeadersFrame) error {
 	const mostHeads = 100
-	if f.Truncated || s.gotEnd || len(s.heads) > mostHeads {
+	if s.gotEnd {
+		return h2.StreamError{StreamID: s.id, Code: h2.ErrCodeStreamClosed}
+	} else if f.Truncated || len(s.heads) > mostHeads {
 		return h2.StreamError{StreamID: s.id, Code: h2.ErrCodeProtocol}
 	}
 	s.heads = append(s.heads, headers{f.Fields, f.StreamEnded()})
@@ -72,7 +74,9 @@ func (s *stream) receiveHead(f *h2.MetaHeadersFrame) error {
 }
 
 func (s *stream) receiveData(f *h2.DataFrame) error {
-	if s.gotEnd || s.data.Len()+len(f.Data()) > StreamWindow {
+	if s.gotEnd {
+		return h2.StreamError{StreamID: s.id, Code: h2.ErrCodeStreamClosed}
+	} else if s.data.Len()+len(f.Data()) > StreamWindow {
 		return h2.StreamError{StreamID: s.id, Code: h2.ErrCodeFlowControl}
 	}
 	s.data.Write(f.Data())

@@ -45,7 +45,9 @@ func (c Conn) RequestChanges(x *proto.Exchange, request func() http.Header) (cha
 			set(name, c.Rewrite.Headers[name])
 		}
 	}
-	if x.ReadsReply() {
+	if x.CountsMessages() && request().Get("Accept-Encoding") != "" {
+		set("Accept-Encoding", "identity")
+	} else if x.ReadsReply() {
 		changes = append(changes, readableReply(request())...)
 	} else if c.RewritesURLs() || c.Rewrite.OnlyGzip {
 		changes = append(changes, onlyGzip(request())...)
