@@ -15,5 +15,6 @@ class Registry(http.server.BaseHTTPRequestHandler):
 
 def start():
     server = http.server.HTTPServer(("127.0.0.1", 0), Registry)
+    server.handle_error = lambda *args: None  # a client that leaves is no news
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return f"http://127.0.0.1:{server.server_port}"

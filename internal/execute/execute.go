@@ -209,7 +209,10 @@ func (o *Options) saveRecording(recorder *har.Recorder, links []hub.Status) erro
 	if _, err := os.Stat(o.Record); err == nil && len(tape.Exchanges()) == 0 {
 		return fmt.Errorf("there was no HTTP call to record, so %s is left as it was", o.Record)
 	}
-	text, err := tape.HAR(o.Version)
+	text, changed, err := tape.HAR(o.Version)
+	if changed > 0 {
+		o.say(fmt.Sprintf("what looks like a credential is masked in the body of %d of the replies, and will be played back so", changed))
+	}
 	if err != nil {
 		return err
 	}

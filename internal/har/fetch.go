@@ -36,6 +36,11 @@ func (v *Visit) fetch(ctx context.Context, x *Exchange) error {
 		DisableKeepAlives: true, DisableCompression: true, TLSClientConfig: &tls.Config{RootCAs: v.Roots()},
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return v.Real.Dial(ctx) },
 	}
+	if x.isGRPC() {
+		transport.Protocols = new(http.Protocols)
+		transport.Protocols.SetHTTP2(true)
+		transport.Protocols.SetUnencryptedHTTP2(true)
+	}
 	reply, err := transport.RoundTrip(request)
 	if err != nil {
 		return err
@@ -45,6 +50,6 @@ func (v *Visit) fetch(ctx context.Context, x *Exchange) error {
 	if len(body) == MaxSize {
 		return errors.New("the reply is too large to record")
 	}
-	x.HTTP2, x.Reply = false, Reply{Status: reply.StatusCode, Header: reply.Header, Trailer: reply.Trailer, Body: body}
+	x.HTTP2, x.Reply = x.isGRPC(), Reply{Status: reply.StatusCode, Header: reply.Header, Trailer: reply.Trailer, Body: body}
 	return err
 }

@@ -91,7 +91,7 @@ func TestWhatCannotBeReadIsNotSaved(t *testing.T) {
 	tape.Add(&Exchange{Method: http.MethodGet, Host: "api.test", Target: "/", Reply: Reply{
 		Status: http.StatusOK, Header: http.Header{"Content-Encoding": {"br"}}, Body: []byte("stored as it is: hunter2"),
 	}})
-	text, err := tape.HAR("1")
+	text, _, err := tape.HAR("1")
 	require.NoError(t, err)
 	assert.NotContains(t, string(text), "hunter2")
 	assert.Contains(t, string(text), `"_end": "missing"`)
@@ -107,7 +107,43 @@ func FuzzRecorder(f *testing.F) {
 		tap.Sent(sent)
 		tap.Received(received, io.EOF)
 		require.NoError(t, recorder.AddTo(tape))
-		_, err := tape.HAR("1")
+		_, _, err := tape.HAR("1")
 		require.NoError(t, err)
 	})
+}
+
+func TestFilesAreSavedAsTheyCameAndAnswersAreMasked(t *testing.T) {
+	const code = "def f(password=None): pass\n"
+	tape, same := new(Tape), map[string]string{"application/zip": "PK\x00\xff Pw=\x01abcdefgh", "text/x-python": code}
+	add := func(contentType, body string) {
+		tape.Add(&Exchange{Method: http.MethodGet, Host: "api.test", Target: "/" + contentType, Reply: Reply{
+			Status: http.StatusOK, Header: http.Header{"Content-Type": {contentType}}, Body: []byte(body),
+		}})
+	}
+	for contentType, body := range same {
+		add(contentType, body)
+	}
+	add("application/json", `{"password":73737373,"token":"abc"}`)
+	text, changed, err := tape.HAR("1")
+	require.NoError(t, err)
+	assert.Equal(t, 1, changed)
+	path := filepath.Join(t.TempDir(), "x.har")
+	require.NoError(t, os.WriteFile(path, text, 0o600))
+	tape, err = Load(path)
+	require.NoError(t, err)
+	for contentType, body := range same {
+		assert.Equal(t, "200 "+body, ask(t, play(t, tape), "GET /"+contentType))
+	}
+	assert.Equal(t, `200 {"password":0,"token":"***"}`, ask(t, play(t, tape), "GET /application/json"))
+}
+
+func TestAGRPCReadNeverGetsTheReplyToAnother(t *testing.T) {
+	call := func(method, key string) *Exchange {
+		return &Exchange{Method: http.MethodPost, Target: "/kv.KV/" + method, Header: http.Header{"Content-Type": {"application/grpc"}}, Body: []byte("\x00\x00\x00\x00\x01" + key)}
+	}
+	tape := new(Tape)
+	tape.Add(call("Range", "a"), call("Put", "a"))
+	assert.Len(t, tape.fitting(call("Range", "a"), false), 1)
+	assert.Empty(t, tape.fitting(call("Range", "b"), false))
+	assert.Len(t, tape.fitting(call("Put", "b"), false), 1)
 }

@@ -80,7 +80,7 @@ func comparableBody(x *Exchange) string {
 func (t *Tape) fitting(request *Exchange, anyBodyFits bool) []*Exchange {
 	exact, blurred, anyBody := keysOf(request)
 	keys := []string{exact, blurred, unknownBody + anyBody}
-	if anyBodyFits || isOpaque(request.Body) {
+	if anyBodyFits || isOpaque(request.Body) && !request.isRead() {
 		keys = append(keys, anyBody)
 	}
 	conditional := request.Header.Get("If-None-Match")+request.Header.Get("If-Modified-Since") != ""
@@ -97,6 +97,14 @@ func (t *Tape) fitting(request *Exchange, anyBodyFits bool) []*Exchange {
 		}
 	}
 	return nil
+}
+
+func (t *Tape) hasExactly(request *Exchange) bool {
+	exact, _, _ := keysOf(request)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.index()
+	return t.byKey[exact] != nil
 }
 
 func (t *Tape) index() {
@@ -134,6 +142,8 @@ func (t *Tape) explainMiss(request *Exchange) string {
 		return text + " The nearest is " + line(nearest) + ", which leaves HTTP and cannot be played back."
 	case nearest.Method == request.Method && nearest.Target == request.Target && len(nearest.Body) > 0 && !isOpaque(nearest.Body):
 		return text + " The nearest has another body: " + start(secret.Hide(string(nearest.Body)))
+	case nearest.Method == request.Method && nearest.Target == request.Target && len(nearest.Body) > 0:
+		return text + " The nearest has another body."
 	}
 	return text + " The nearest is " + line(nearest)
 }

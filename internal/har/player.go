@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/relay"
+	"github.com/faultproxy/faultproxy/internal/toxics"
 	"github.com/faultproxy/faultproxy/internal/wait"
 )
 
@@ -123,10 +125,11 @@ func (p *Player) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	visit := known.(*Visit)
 	request := &Exchange{
 		Destination: Destination{To: visit.To, Secure: visit.Secure.Load()}, HTTP2: r.ProtoMajor == 2,
-		Method: r.Method, Host: r.Host, Target: r.URL.RequestURI(), Header: r.Header, Body: bodyOf(w, r),
+		Method: r.Method, Host: r.Host, Target: r.URL.RequestURI(), Header: r.Header,
 	}
-	fitting := p.tape.fitting(request, p.AnyBody && !isRead(r.Method))
-	if fitting == nil && p.Fetches && isRead(r.Method) && r.Header.Get("Upgrade") == "" {
+	p.readBody(w, r, request)
+	fitting := p.tape.fitting(request, p.AnyBody && !request.isRead())
+	if fitting == nil && p.Fetches && request.isRead() && r.Header.Get("Upgrade") == "" {
 		if fitting = p.tape.fetchOnce(r.Context(), visit, request); fitting == nil {
 			panic(http.ErrAbortHandler) // as the destination has done
 		}
@@ -140,25 +143,34 @@ func (p *Player) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func isRead(method string) bool {
-	return slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions, "PROPFIND", "REPORT", "QUERY"}, method)
+// readingRPC is needed since every gRPC call is a POST.
+var readingRPC = regexp.MustCompile(`/(Batch)?(Get|List|Range|Read|Query|Search|Find|Fetch|Lookup|Describe)([A-Z]\w*)?$`)
+
+func (x *Exchange) isGRPC() bool { return toxics.IsGRPC(x.Header.Get("Content-Type")) }
+
+func (x *Exchange) isRead() bool {
+	return slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions, "PROPFIND", "REPORT", "QUERY"}, x.Method) ||
+		x.isGRPC() && readingRPC.MatchString(x.Target)
 }
 
-// bodyOf takes a request's stream to be whole once it falls silent, since a gRPC client may wait for a reply before it ends one.
-func bodyOf(w http.ResponseWriter, r *http.Request) (body []byte) {
+// readBody takes a request's stream to be whole once it falls silent, since a gRPC client may wait for a reply before it ends one.
+func (p *Player) readBody(w http.ResponseWriter, r *http.Request, into *Exchange) {
 	buffer := make([]byte, 16<<10)
-	for err := error(nil); err == nil && len(body) < MaxSize; {
+	for err := error(nil); err == nil && len(into.Body) < MaxSize; {
 		if r.ProtoMajor == 2 && r.ContentLength < 0 {
-			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
+			silence := time.Second
+			if len(into.Body) > 0 && len(into.Body) < len(buffer) && p.tape.hasExactly(into) {
+				silence = 20 * time.Millisecond
+			}
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(silence))
 		}
 		var n int
 		n, err = r.Body.Read(buffer)
-		body = append(body, buffer[:n]...)
+		into.Body = append(into.Body, buffer[:n]...)
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrDeadlineExceeded) {
 			panic(http.ErrAbortHandler)
 		}
 	}
-	return body
 }
 
 func (v *Visit) miss(w http.ResponseWriter, why string) {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,8 +15,8 @@ import (
 	"github.com/faultproxy/faultproxy/internal/secret"
 )
 
-// HAR returns the tape as a file, with its credentials masked. version is the program's.
-func (t *Tape) HAR(version string) ([]byte, error) {
+// HAR returns the tape as a file, with its credentials masked, and how many replies that has changed. version is the program's.
+func (t *Tape) HAR(version string) (_ []byte, changed int, _ error) {
 	var har file
 	har.Log.Version, har.Log.Creator.Name, har.Log.Creator.Version, har.Log.Entries = "1.2", "faultproxy", version, []entry{}
 	var plain []Exchange
@@ -26,14 +25,18 @@ func (t *Tape) HAR(version string) ([]byte, error) {
 		plain[len(plain)-1].noticeSecrets()
 	}
 	for i := range plain {
-		har.Log.Entries = append(har.Log.Entries, plain[i].entry())
+		body := plain[i].Reply.maskedBody()
+		if !bytes.Equal(body, plain[i].Reply.Body) {
+			changed++
+		}
+		har.Log.Entries = append(har.Log.Entries, plain[i].entry(body))
 	}
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	err := encoder.Encode(har)
-	return text.Bytes(), err
+	return text.Bytes(), changed, err
 }
 
 // decoded returns a copy whose bodies are not compressed, so that what they hold can be masked.
@@ -83,62 +86,7 @@ func inflate(header http.Header, body []byte) (http.Header, []byte) {
 	return header, body
 }
 
-// noticeSecrets has a credential masked wherever it turns up again.
-func (x *Exchange) noticeSecrets() {
-	secret.Notice("", x.Target)
-	for _, header := range []http.Header{x.Header, x.Reply.Header} {
-		for name, values := range header {
-			for _, value := range values {
-				secret.Notice(name, value)
-			}
-		}
-	}
-	secret.Notice("", x.formMark()+string(x.Body))
-	secret.Notice("", string(x.Reply.Body))
-}
-
-// formMark makes the first field of a form read as the others do.
-func (x *Exchange) formMark() string {
-	if strings.HasPrefix(x.Header.Get("Content-Type"), "application/x-www-form-urlencoded") && !json.Valid(x.Body) {
-		return "?"
-	}
-	return ""
-}
-
-var (
-	cookie      = regexp.MustCompile(`((?:^|;)[^=;]*=)[^;]+`)
-	firstCookie = regexp.MustCompile(`^([^=;]*=)[^;]+`)
-	// formField is one part of a multipart body.
-	formField = regexp.MustCompile(`; name="([^"]*)"\r\n(?:[^\r]+\r\n)*\r\n([^\r]+)`)
-)
-
-// maskedHeader keeps the names of cookies, since a program that is played back to may look for one.
-func maskedHeader(name, value string) string {
-	switch name {
-	case "Cookie":
-		return cookie.ReplaceAllString(value, "${1}"+secret.Mask)
-	case "Set-Cookie":
-		return firstCookie.ReplaceAllString(value, "${1}"+secret.Mask)
-	}
-	return secret.Header(name, value)
-}
-
-// maskedBody keeps the length of what is not text, in which lengths may be written.
-func maskedBody(body []byte) []byte {
-	if !isText(body) {
-		return []byte(secret.Replace(string(body), func(credential string) string { return strings.Repeat("*", len(credential)) }))
-	}
-	return []byte(secret.Hide(string(body)))
-}
-
-func maskedFields(body []byte) []byte {
-	return formField.ReplaceAllFunc(body, func(part []byte) []byte {
-		field := formField.FindSubmatch(part)
-		return append(bytes.Clone(part[:len(part)-len(field[2])]), secret.Field(string(field[1]), string(field[2]))...)
-	})
-}
-
-func (x *Exchange) entry() (e entry) {
+func (x *Exchange) entry(body []byte) (e entry) {
 	describe := func(header http.Header, body []byte) message {
 		version := map[bool]string{false: "HTTP/1.1", true: "HTTP/2.0"}[x.HTTP2]
 		return message{version, []struct{}{}, pairsOf(header, maskedHeader), -1, float64(len(body))}
@@ -160,7 +108,7 @@ func (x *Exchange) entry() (e entry) {
 		e.Request.PostData.Text, e.Request.PostData.Encoding = encodeBody(x.maskedRequestBody())
 	}
 
-	reply, body := x.Reply, maskedBody(x.Reply.Body)
+	reply := x.Reply
 	text, encoding := encodeBody(body)
 	e.Response = response{
 		Status: reply.Status, StatusText: http.StatusText(reply.Status), message: describe(reply.Header, reply.Body),
@@ -171,11 +119,6 @@ func (x *Exchange) entry() (e entry) {
 		e.Response.Pauses = scaled(reply.Pauses, func(at int) int { return afterLines(body, bytes.Count(reply.Body[:at], []byte("\n"))) })
 	}
 	return e
-}
-
-func (x *Exchange) maskedRequestBody() []byte {
-	mark := x.formMark()
-	return maskedBody(append([]byte(mark), maskedFields(x.Body)...))[len(mark):]
 }
 
 func afterLines(text []byte, lines int) (at int) {

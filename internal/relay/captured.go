@@ -25,6 +25,7 @@ type captured struct {
 	unopened atomic.Bool
 
 	serverName string // that the client asked for in its handshake
+	spoilt     bool   // a fault chose the certificate
 	distrusted bool   // the upstream's certificate does not verify
 }
 

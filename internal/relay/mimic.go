@@ -49,7 +49,7 @@ func (c *Conn) mimickedCertificate() (*tls.Certificate, error) {
 
 // RefusedCertificate is for a captured client that left in its handshake, or straight after it.
 func (c *Conn) RefusedCertificate() {
-	if c.ctx.Err() != nil || c.up.hasStages() || c.down.hasStages() {
+	if c.ctx.Err() != nil || c.captured.spoilt || c.up.hasStages() || c.down.hasStages() {
 		return // that may be a fault's doing
 	}
 	if c.captured.distrusted {

@@ -35,7 +35,7 @@ func (c *Conn) secure(upstream *Socket) bool {
 	server := tls.Server(c.Client.beneathTLS(), &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		c.alpn = c.offers(hello.SupportedProtos)
 		if c.captured != nil {
-			c.captured.serverName = hello.ServerName
+			c.captured.serverName, c.captured.spoilt = hello.ServerName, fault != nil
 		}
 		if !c.SecureUpstream(upstream) {
 			upstreamFailed = true

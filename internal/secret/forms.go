@@ -20,6 +20,14 @@ func newForm(hints, pattern string) form {
 	return form{strings.Split(hints, "|"), regexp.MustCompile(pattern)}
 }
 
+// find returns the matches in text, which is also given in lower case.
+func (f form) find(text, lower string) [][]int {
+	if !slices.ContainsFunc(f.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
+		return nil
+	}
+	return f.pattern.FindAllStringSubmatchIndex(text, -1)
+}
+
 const (
 	argument    = `("[^"]*"|'[^']*'|[^\s"'-][^\s"']*)`
 	sameCommand = `\b[^\n|;&]*?\s`
@@ -66,14 +74,11 @@ var (
 func findForms(text string) (found []span) {
 	lower := strings.ToLower(text)
 	for _, f := range forms {
-		if !slices.ContainsFunc(f.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
-			continue
-		}
-		for _, match := range f.pattern.FindAllStringSubmatchIndex(text, -1) {
+		for _, match := range f.find(text, lower) {
 			found = append(found, span{match[len(match)-2], match[len(match)-1]})
 		}
 	}
-	found = slices.Concat(found, findFlags(text), findPairs(text))
+	found = slices.Concat(found, findFlags(text), findPairs(text), findInDocuments(text, lower))
 	for i := range found {
 		found[i] = found[i].bare(text)
 	}

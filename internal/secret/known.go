@@ -100,6 +100,11 @@ func Replace(text string, with func(credential string) string) string {
 	return replace(text, append(findForms(text), known.find(text)...), with)
 }
 
+// ReplaceKnown is Replace for a file, in which what only looks like a credential is most often code, or chance.
+func ReplaceKnown(text string, with func(credential string) string) string {
+	return replace(text, known.find(text), with)
+}
+
 // HideForms masks only what its form gives away. It is for an address that must
 // stay usable where a password is also a word in it.
 func HideForms(text string) string { return replace(text, findForms(text), mask) }

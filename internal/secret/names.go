@@ -9,7 +9,7 @@ const Mask = "***"
 
 var (
 	// sureWord means a credential wherever it names a value.
-	sureWord = regexp.MustCompile(`(?i)token|secret|passw|passphrase|credential|authoriz|authenticat|cookie|signature|jwt|sessid|bearer|[cx]srf|hmac|saml(response|art)|` +
+	sureWord = regexp.MustCompile(`(?i)token|secret|passw|passphrase|credential|authoriz|authenticat|cookie|signature|jwt|sessid|jsessionid|bearer|[cx]srf|hmac|saml(response|art)|` +
 		`(api|access|private|app|auth|licen[sc]e|master|admin|signing|encryption|subscription|account|shared|session|client|consumer|service|ssh)[_-]?key|` +
 		`(^|[^a-z])(pg|db|ssh|smtp|redis)?(pass|pwd|pw)($|[^a-z])|(^|[^a-z])(rediscli_auth|requirepass|masterauth)$`)
 	// likelyWord means one in a header, a query or a variable, but is also common in logs and JSON.

@@ -74,6 +74,8 @@ func TestEveryUsualFormIsMasked(t *testing.T) {
 		"> Authentication: SECRET\r\n", "< Set-Cookie: id=SECRET; Path=/", "X-Auth-Header: SECRET", "db:\n  password: SECRET\n",
 		`{"access_token":"SECRET"}`, `{'password': 'SECRET'}`, `"{\"secret\": \"SECRET\"}"`, `{ apiKey: 'SECRET' }`, "map[Authorization:[Bearer aSECRET1]]",
 		"ALTER ROLE app PASSWORD 'SECRET'", "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.SECRET", "-----BEGIN PRIVATE KEY-----\nSECRET\n-----END PRIVATE KEY-----",
+		"<r><Password>SECRET</Password></r>", `<wsse:Password Type="a">SECRET</wsse:Password>`, "<SessionToken><![CDATA[a<SECRET]]></SessionToken>", "/p;jsessionid=SECRET",
+		`{"tokens":["a","SECRET"]}`, `{"secret":{"id":1,"value":"SECRET"}}`, `{"name":"DB_PASSWORD","value":"SECRET"}`, `{"pwd":"SECRET"}`,
 		"/bot123456:SECRETaaaaaaaaaaaaaaaaaaaa/getMe", "/services/T00/B00/SECRETaaaaaaaaaaaaaaaaaa", "using ghp_SECRETaaaaaaaaaaaaaaaaaaaa",
 	} {
 		masked := HideForms(text)
@@ -86,6 +88,7 @@ func TestOrdinaryTextIsLeftAlone(t *testing.T) {
 	for _, text := range []string{
 		"password authentication failed for user app", "lookup failed: invalid token: expired", `{"code": "not_found", "key": "users", "total_tokens": 5}`,
 		"level=error code=404 key=users", "Basic authentication is required", "http://[::1]:80/a@b", "http://host:80/@scope/name", "psql --no-password shop",
+		"<Key>a/b</Key><Code>NoSuchKey</Code>", `{"pwd":"/home","name":"COLOUR","value":"red"}`,
 		"tool --token-file /run/token", `curl -u "me:$PASSWORD" -H "Authorization: Bearer ${env.TOKEN}"`, "UPDATE a SET password = ? WHERE token = $1", "mysql --port 3306",
 	} {
 		assert.Equal(t, text, HideForms(text))

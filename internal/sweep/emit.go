@@ -54,7 +54,7 @@ func (s *sweeper) emit(a *attempt, path string) error {
 	}
 	contents := map[string][]byte{path: text}
 	if s.Target.command != nil && s.recorded() != nil {
-		if contents[recording], err = s.Target.Topology.Capturing.Tape.HAR(s.Version); err != nil {
+		if contents[recording], _, err = s.Target.Topology.Capturing.Tape.HAR(s.Version); err != nil {
 			return err
 		}
 	}

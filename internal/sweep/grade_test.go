@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
@@ -230,6 +231,14 @@ func TestAResultMayDriftButNotVanish(t *testing.T) {
 	assert.Empty(t, b.lacking(printed(0, "4 peers"), new(observation)))
 	assert.Equal(t, "3 peers", b.lacking(printed(0, "0 peers"), new(observation)))
 	assert.Equal(t, "3 peers", b.lacking(printed(0, "nobody"), new(observation)))
+}
+
+func TestAChecksumIsAResult(t *testing.T) {
+	sum := func(text string) *probe.Output { return printed(0, fmt.Sprintf("%x  -", sha256.Sum256([]byte(text)))) }
+	steady := newBaseline([]*observation{{out: sum("a")}, {out: sum("a")}}, nil, nil)
+	assert.NotEmpty(t, steady.lacking(sum("b"), new(observation)))
+	varying := newBaseline([]*observation{{out: sum("a")}, {out: sum("b")}}, nil, nil)
+	assert.Empty(t, varying.lacking(sum("c"), new(observation)))
 }
 
 func TestIDsInPathsBecomeStars(t *testing.T) {

@@ -21,13 +21,26 @@ var (
 	// clock is a time or a date that moves too slowly for a few healthy runs to show it.
 	clock = regexp.MustCompile(`\b\d\d?[:h]\d\d( ?[APap][Mm])?\b|\b\d\d?[./]\d\d?[./]\d{4}\b`)
 	// absent is a blank where probe.Blur would take any word for an id.
-	absent     = regexp.MustCompile(`(?i)\b(none|null|nil|undefined|unknown)\b|(id\W{1,3})0(\s|$)`)
+	absent = regexp.MustCompile(`(?i)\b(none|null|nil|undefined|unknown)\b|(id\W{1,3})0(\s|$)`)
+	// checksum is how sha256sum and its kin print one, which probe.Blur would take for an id.
+	checksum   = regexp.MustCompile(`(^|\) ?= )[0-9a-f]{32}([0-9a-f]{8})*( [ *]|$)`)
 	amount     = regexp.MustCompile(`\d+(\.\d+)?`)
 	plural     = regexp.MustCompile(`(0 \pL+?)s\b`)
 	wordOrSign = regexp.MustCompile(`[\pL\pN]+|[^\s,]`)
 )
 
+// spelt writes a checksum with no digit or other sign of an id.
+func spelt(sum string) string {
+	return strings.Map(func(r rune) rune {
+		if i := strings.IndexRune("0123456789abcdef", r); i >= 0 {
+			return 'G' + rune(i)
+		}
+		return r
+	}, sum)
+}
+
 func blur(line string) string {
+	line = checksum.ReplaceAllStringFunc(line, spelt)
 	line = probe.Blur(pace.ReplaceAllString(absent.ReplaceAllString(line, "$2<blank>$3"), "<pace>"))
 	return strings.Join(strings.Fields(clock.ReplaceAllString(tally.ReplaceAllString(line, "<tries>"), "<time>")), " ")
 }

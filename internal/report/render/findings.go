@@ -93,6 +93,8 @@ func findingsTally(r *report.Report) string {
 		}
 	}
 	switch {
+	case len(r.Findings) == 0 && len(r.Cases) == 0:
+		return "Nothing was tested"
 	case len(r.Findings) == 0:
 		return "No findings"
 	case others == nil:
