@@ -118,13 +118,13 @@ func (f Fault) WithHeader(name, value string) Fault {
 // WithBody gives a Status its body.
 func (f Fault) WithBody(body string) Fault { return f.set("WithBody", "body", body) }
 
-// WithMessage gives a GRPCStatus or a PGError its text.
+// WithMessage gives a GRPCStatus or an SQL error its text.
 func (f Fault) WithMessage(text string) Fault { return f.set("WithMessage", "message", text) }
 
 // AfterMessages makes a GRPCStatus forward the call, and end it after n messages of the reply.
 func (f Fault) AfterMessages(n int) Fault { return f.set("AfterMessages", "after", strconv.Itoa(n)) }
 
-// Fatal makes a PGError end the session too.
+// Fatal makes an SQL error end the session too.
 func (f Fault) Fatal() Fault { return f.set("Fatal", "fatal", "true") }
 
 // WithReset makes a Truncate end with an RST.

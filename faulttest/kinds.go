@@ -158,5 +158,8 @@ func GRPCStatus[Code ~int | ~uint32](code Code) Fault {
 // PGError fails a Postgres statement with a SQLSTATE, such as "40001".
 func PGError(sqlState string) Fault { return fault(&toxics.PGError{Code: sqlState}) }
 
+// MySQLError fails a MySQL or MariaDB statement with an error's number, such as 1213.
+func MySQLError(number int) Fault { return fault(&toxics.NumberedError{Code: number}) }
+
 // RedisError refuses a Redis command with a code such as "READONLY", or a whole line.
 func RedisError(text string) Fault { return fault(&toxics.RedisError{Text: text}) }

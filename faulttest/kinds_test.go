@@ -15,6 +15,7 @@ func TestEveryKindHasAConstructor(t *testing.T) {
 	const d = time.Second
 	web, built := NewLink(t, "https://127.0.0.1:1"), map[string]bool{} // never dialled
 	links := map[toxics.Level]*Link{toxics.Statement: NewLink(t, "postgres://127.0.0.1:1"), toxics.Command: NewLink(t, "redis://127.0.0.1:1")}
+	links[toxics.MySQL] = NewLink(t, "mysql://127.0.0.1:1")
 	links[toxics.Lookup] = &Link{view: Command(t, "true").view, name: "api.example.com"}
 	for _, f := range []Fault{
 		Latency(d).Jitter(d).Upstream(), Bandwidth(1000), Slicer(10, 2, d), LimitData(10), SlowClose(d), Timeout(d), ResetPeer(d), Down(),
@@ -24,7 +25,7 @@ func TestEveryKindHasAConstructor(t *testing.T) {
 		StallMessages(2), TruncateMessages(0).WithReset(), GoAway().WithCode("CANCEL").OpenConnections(), IdleDrop(d).Silent().NewConnections(),
 		Partition(), PacketLoss(10).Correlation(50),
 		DNS(NoSuchName), Unreachable(), Corrupt(1, 10), TLS(Expired), GRPCStatus(14).AfterMessages(2).WithMessage("a"),
-		PGError("40001").Fatal().On("sql: ^COMMIT"), RedisError("OOM").On("{command: get, key: 'a*'}"),
+		MySQLError(1213).Fatal().WithMessage("a"), PGError("40001").Fatal().On("sql: ^COMMIT"), RedisError("OOM").On("{command: get, key: 'a*'}"),
 	} {
 		require.NoError(t, f.err)
 		cmp.Or(links[f.spec.Kind.Level], web).Inject(t, f.Optional()).Clear()

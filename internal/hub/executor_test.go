@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/proto/mysql/mysqlwire"
 	"github.com/faultproxy/faultproxy/internal/proto/postgres/pgwire"
 	"github.com/faultproxy/faultproxy/internal/protocols"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -54,7 +55,9 @@ func rawSpeaker(scheme string, request func(value string) string, tail, greeting
 				}
 				defer conn.Close()
 				in := bufio.NewReader(conn)
-				_, _ = in.Peek(1)
+				if scheme != "mysql" { // whose server speaks first
+					_, _ = in.Peek(1)
+				}
 				_, _ = io.WriteString(conn, greeting)
 				for {
 					if _, err := in.ReadString('.'); err != nil {
@@ -75,13 +78,19 @@ func rawSpeaker(scheme string, request func(value string) string, tail, greeting
 	}
 }
 
-const pgReady = "Z\x00\x00\x00\x05I"
+const (
+	pgReady = "Z\x00\x00\x00\x05I"
+	mysqlOK = "\x00\x00\x00\x02\x00\x00\x00"
+)
 
 var speakers = map[string]speaker{
 	"http": webSpeaker("http"), "h2c": webSpeaker("h2c"),
 	"redis": rawSpeaker("redis", func(value string) string {
 		return fmt.Sprintf("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$%d\r\n%s", len(value), value)
 	}, "\r\n", "", "+OK\r\n"),
+	"mysql": rawSpeaker("mysql", func(value string) string {
+		return string(mysqlwire.Packet(1, "\x00\x02"+strings.Repeat("\x00", 32))) + string(mysqlwire.Packet(0, "\x03DO "+value))
+	}, "", string(mysqlwire.Packet(0, "\x0a8\x00idid-salt-12\x00\x00\x02\x08\x02\x00\x00\x00"))+string(mysqlwire.Packet(2, mysqlOK)), string(mysqlwire.Packet(1, mysqlOK))),
 	"postgres": rawSpeaker("postgres", func(value string) string {
 		return "\x00\x00\x00\x08\x00\x03\x00\x00" + string(pgwire.Query("SELECT "+value))
 	}, "", pgReady, "C\x00\x00\x00\x0dSELECT 1\x00"+pgReady),

@@ -31,14 +31,22 @@ func (e *Entrance) choose(c *relay.Conn, upstream *relay.Socket) *relay.Route {
 		if protocol := e.recognized(c, protocols.Recognize(request, greeting), len(request)+len(greeting)); protocol.Serve != nil {
 			route.Serve = func(c *relay.Conn, upstream *relay.Socket) { e.serve(c, upstream, protocol) }
 		}
-	case e.opensTLS():
-		e.endTLS(route)
 	default:
-		c.MarkUnopened()
-		c.Note("TLS, not opened")
-		e.link.requests.Unparsed.Add(int64(len(request)))
+		e.meetTLS(c, route, len(request))
 	}
 	return route
+}
+
+// meetTLS readies the route to end a client's TLS if that is to be opened, and reports whether it is.
+func (e *Entrance) meetTLS(c *relay.Conn, route *relay.Route, seen int) (opens bool) {
+	if e.opensTLS() {
+		e.endTLS(route)
+		return true
+	}
+	c.MarkUnopened()
+	c.Note("TLS, not opened")
+	e.link.requests.Unparsed.Add(int64(seen))
+	return false
 }
 
 func (e *Entrance) opening(c *relay.Conn, upstream *relay.Socket) (request, greeting []byte) {
@@ -140,10 +148,11 @@ func (e *Entrance) recognized(c *relay.Conn, protocol *proto.Protocol, seen int)
 
 func (e *Entrance) serve(c *relay.Conn, upstream *relay.Socket, protocol *proto.Protocol) {
 	if upstream == nil && !protocol.Takes(toxics.HTTP) {
-		c.ResetAsUnreachable()
+		c.Unreachable(relay.ErrNoUpstream)
 		return
 	}
 	conn := &proto.Conn{Conn: c, Link: &e.link.requests, Upstream: upstream, Recognized: protocol, Rewrite: &proto.Rewrite{KeepHost: true}}
+	conn.OpensTLS = func() bool { return e.meetTLS(c, c.Route(), 1) }
 	if config := e.link.config; config.callsOtherHTTP() {
 		conn.UpstreamAddr, conn.Rewrite = config.Upstream.Addr, cmp.Or(config.Rewrite, new(proto.Rewrite))
 	}

@@ -28,7 +28,7 @@ const (
 	Reset          End = "reset" // reset by the link
 )
 
-// SQL is the method of a Postgres statement, whose target is its text without values.
+// SQL is the method of a statement, whose target is its text without values.
 const SQL = "SQL"
 
 // OK is the code of a call that a database or a gRPC server carried out.

@@ -116,6 +116,8 @@ type Conn struct {
 	Rewrite      *Rewrite // never nil
 	// Recognized is the protocol of a captured connection, whose link may have faults for others too.
 	Recognized *Protocol
+	// OpensTLS decides whether to open the TLS that such a connection begins part-way. If so, the route has it on both sides.
+	OpensTLS func() bool
 
 	met atomic.Pointer[metFaults]
 }

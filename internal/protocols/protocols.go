@@ -9,6 +9,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/proto/http1"
 	"github.com/faultproxy/faultproxy/internal/proto/http2"
+	"github.com/faultproxy/faultproxy/internal/proto/mysql"
 	"github.com/faultproxy/faultproxy/internal/proto/postgres"
 	"github.com/faultproxy/faultproxy/internal/proto/redis"
 	"github.com/faultproxy/faultproxy/internal/proto/tcp"
@@ -21,6 +22,7 @@ var table = []*proto.Protocol{
 	http1.Protocol,
 	http2.Protocol,
 	postgres.Protocol,
+	mysql.Protocol,
 	redis.Protocol,
 }
 

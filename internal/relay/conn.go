@@ -68,7 +68,7 @@ func (c *Conn) start() {
 	}
 	copies := c.route.Serve == nil
 	if copies && upstream == nil {
-		c.ResetAsUnreachable()
+		c.Unreachable(ErrNoUpstream)
 		return
 	}
 	if copies {
@@ -170,7 +170,7 @@ func (c *Conn) dial(servesAlone func(*Conn) bool) (upstream *Socket, goesOn bool
 	case err != nil && servesAlone != nil && servesAlone(c):
 		return nil, true
 	case err != nil:
-		c.unreachable(err)
+		c.Unreachable(err)
 		return nil, false
 	case !c.Adopt(upstream):
 		_ = upstream.Close()
@@ -178,9 +178,6 @@ func (c *Conn) dial(servesAlone func(*Conn) bool) (upstream *Socket, goesOn bool
 	}
 	return upstream, true
 }
-
-// ResetAsUnreachable is for a connection that went on with no upstream, and turns out to need one from the start.
-func (c *Conn) ResetAsUnreachable() { c.unreachable(errors.New("the upstream could not be reached")) }
 
 // Adopt makes a socket the upstream, in place of any other. It reports false if the connection has ended.
 func (c *Conn) Adopt(upstream *Socket) bool {
@@ -214,7 +211,11 @@ func (c *Conn) Connect() (*Socket, error) {
 	return upstream, nil
 }
 
-func (c *Conn) unreachable(err error) {
+// ErrNoUpstream is for a connection that went on without one, and turns out to need it from the start.
+var ErrNoUpstream = errors.New("the upstream could not be reached")
+
+// Unreachable resets the client, and journals why.
+func (c *Conn) Unreachable(err error) {
 	if c.ctx.Err() == nil {
 		c.Note(err.Error())
 		c.BlameEnd(journal.Unreachable)

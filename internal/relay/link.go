@@ -52,6 +52,8 @@ type Preamble struct {
 	Greet func(c *Conn) (withTLS bool)
 	// AskForTLS does what comes before the handshake with an upstream.
 	AskForTLS func(upstream io.ReadWriter) error
+	// SecuresItself says that the protocol calls EndTLS and StartTLS, since the upstream speaks before either.
+	SecuresItself bool
 	// ALPN is the application protocols that may be agreed on. With none, the upstream chooses among the client's.
 	ALPN []string
 }

@@ -19,6 +19,9 @@ import (
 // secure makes the handshakes that the link is set to, and reports whether the connection goes on.
 // The upstream chooses among what the client offers, so the two sides speak the same protocol.
 func (c *Conn) secure(upstream *Socket) bool {
+	if c.route.SecuresItself {
+		return true
+	}
 	withClient := c.route.EndsTLS
 	if c.route.Greet != nil {
 		withClient = c.route.Greet(c)
@@ -26,6 +29,11 @@ func (c *Conn) secure(upstream *Socket) bool {
 	if !withClient {
 		return c.SecureUpstream(upstream)
 	}
+	return c.EndTLS(func() bool { return c.SecureUpstream(upstream) })
+}
+
+// EndTLS makes the handshake with the client, and reports whether the connection goes on. It calls secureUpstream once it has the client's hello.
+func (c *Conn) EndTLS(secureUpstream func() bool) bool {
 	fault := c.pickHandshakeFault()
 	if fault != nil && problemOf(fault) == toxics.Stalled {
 		c.stall(fault)
@@ -37,7 +45,7 @@ func (c *Conn) secure(upstream *Socket) bool {
 		if c.captured != nil {
 			c.captured.serverName, c.captured.spoilt = hello.ServerName, fault != nil
 		}
-		if !c.SecureUpstream(upstream) {
+		if !secureUpstream() {
 			upstreamFailed = true
 			return nil, ErrStopped
 		}
@@ -142,7 +150,7 @@ func (c *Conn) SecureUpstream(upstream *Socket) bool {
 		return true
 	}
 	if err := c.Handshake(upstream); err != nil {
-		c.unreachable(err)
+		c.Unreachable(err)
 		return false
 	}
 	if upstream.tls != nil {

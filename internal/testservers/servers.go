@@ -27,7 +27,7 @@ func PostgresWithTLS(t testing.TB, pair string, options ...string) string {
 	t.Helper()
 	Need(t, "initdb", "postgres")
 	password := rand.Text()
-	addr := start(t, "ready to accept connections", func(dir, port string) []string {
+	addr := Start(t, "ready to accept connections", func(dir, port string) []string {
 		return append([]string{"env", "PGUSER=tester", "PGPASSWORD=" + password, "TLS_PAIR=" + pair, "sh", "-c", postgresScript, "postgres.sh", dir, port}, options...)
 	})
 	return fmt.Sprintf("postgres://tester:%s@%s/postgres?sslmode=disable", password, addr)
@@ -38,13 +38,13 @@ func PostgresWithTLS(t testing.TB, pair string, options ...string) string {
 func Redis(t testing.TB, options ...string) string {
 	t.Helper()
 	Need(t, "redis-server")
-	return "redis://" + start(t, "Ready to accept connections", func(dir, port string) []string {
+	return "redis://" + Start(t, "Ready to accept connections", func(dir, port string) []string {
 		return append([]string{"redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", dir, "--save", ""}, options...)
 	})
 }
 
-// start runs a server under a supervisor, so that it ends even if the test's process is killed.
-func start(t testing.TB, readyLine string, command func(dir, port string) []string) (addr string) {
+// Start runs a server under a supervisor, so that it ends even if the test's process is killed.
+func Start(t testing.TB, readyLine string, command func(dir, port string) []string) (addr string) {
 	t.Helper()
 	port, claim, err := service.ReservePort()
 	require.NoError(t, err)

@@ -38,6 +38,7 @@ var Kinds = []Kind{
 	{"goaway", HTTP2, "true", "Sends a GOAWAY that leaves this request unprocessed; streams in flight finish", effect[GoAway]},
 	{"grpc_status", GRPC, "UNAVAILABLE", "Ends a gRPC call with this status, at once or after so many messages", effect[GRPCStatus]},
 	{"pg_error", Statement, "40001", "Fails the statement with this SQLSTATE, for the client and the real session alike", effect[PGError]},
+	{"mysql_error", MySQL, "1213", "Fails the statement with this error, for the client and the real session alike", effect[NumberedError]},
 	{"redis_error", Command, "READONLY", "Refuses the command with this error; inside MULTI, the transaction fails too", effect[RedisError]},
 }
 
@@ -83,4 +84,43 @@ func KindNames() []string {
 		names[i] = k.Name
 	}
 	return names
+}
+
+// Level is what a kind acts on.
+type Level string
+
+// The levels.
+const (
+	Listener   Level = "listener" // the kernel answers, so the link sees nothing to count
+	Connection Level = "connection"
+	Lookup     Level = "DNS"
+	Handshake  Level = "TLS"
+	Request    Level = "request"
+	HTTP       Level = "HTTP"
+	HTTP2      Level = "HTTP/2"
+	GRPC       Level = "gRPC"
+	Statement  Level = "Postgres"
+	MySQL      Level = "MySQL"
+	Command    Level = "Redis"
+)
+
+// OnRequests reports whether faults of this level pick requests, not connections.
+func (l Level) OnRequests() bool {
+	return l != Listener && l != Connection && l != Handshake && l != Lookup
+}
+
+// needs says what link a level takes, and how to get one.
+func (l Level) needs() string {
+	const http2Link = "an HTTP/2 link; write its upstream as h2c://host:port or https://host:port"
+	return map[Level]string{
+		Lookup:    "a captured link, such as those of faultproxy exec",
+		Handshake: "a link that ends TLS; give it tls: true",
+		Request:   "a link that sees requests; write its upstream as a URL, such as http://host:port",
+		HTTP:      "an HTTP link; write its upstream as a URL, such as http://host:port",
+		HTTP2:     http2Link,
+		GRPC:      http2Link,
+		Statement: "a Postgres link; write its upstream as postgres://host:port",
+		MySQL:     "a MySQL link; write its upstream as mysql://host:port",
+		Command:   "a Redis link; write its upstream as redis://host:port",
+	}[l]
 }

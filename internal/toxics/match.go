@@ -56,7 +56,7 @@ type Match struct {
 	Headers map[string]string `key:"headers" doc:"Request headers; * stands for any text"`
 	JSON    conf.PathValues   `key:"json" doc:"JSONPath to the value it has in the request's body"`
 
-	SQL     *Pattern `key:"sql" doc:"Postgres: a regular expression for the statement, in any case"`
+	SQL     *Pattern `key:"sql" doc:"SQL: a regular expression for the statement, in any case"`
 	Command string   `key:"command" doc:"Redis: the command"`
 	Key     string   `key:"key" doc:"Redis: one of the command's keys; * stands for any text"`
 }
@@ -129,7 +129,7 @@ func (m *Match) Validate() error {
 	case len(conf.EncodeFields(m).Pairs) == 0:
 		return errors.New("this match is empty; leave it out to match every request")
 	case m.Method != "" && !methodName.MatchString(m.Method), m.Path != "" && m.Path[0] != '/':
-		return errors.New("a match is a method, a path that starts with /, or both, as in GET /registry/*/peers; on Postgres it is {sql: ...}, and on Redis {command: ..., key: ...}")
+		return errors.New("a match is a method, a path that starts with /, or both, as in GET /registry/*/peers; for SQL it is {sql: ...}, and on Redis {command: ..., key: ...}")
 	case strings.Contains(m.Path, "?"):
 		return errors.New("a path holds no ?; put parameters under query")
 	}

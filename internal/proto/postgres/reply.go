@@ -139,7 +139,7 @@ func (s *session) advance(kind byte, ex *exchange, replies *proto.Recorder) erro
 }
 
 func (s *session) finish(ex *exchange, replies *proto.Recorder) {
-	settleRest(ex, journal.DidNot) // the server skipped them after an error
+	ex.Request.batch.SettleRest(ex.Record, journal.DidNot) // the server skipped them after an error
 	end := journal.Done
 	if s.losing {
 		end = journal.Cut

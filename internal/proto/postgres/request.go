@@ -6,6 +6,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/proto/postgres/pgwire"
+	"github.com/faultproxy/faultproxy/internal/proto/sqlcalls"
 	"github.com/faultproxy/faultproxy/internal/relay"
 )
 
@@ -30,10 +31,9 @@ type request struct {
 	kind byte
 	own  bool // the link sent it, and the client sees nothing of its reply
 
-	statement     *pgwire.Statement
-	startup       []byte   // the whole of a client's first message
-	statements    []string // that the server was sent in it
-	statementsRun int
+	statement *pgwire.Statement
+	startup   []byte // the whole of a client's first message
+	batch     sqlcalls.Batch
 }
 
 // swaps reports whether the server's error gives way to the fault's. That of a transaction
@@ -100,9 +100,9 @@ func (s *session) ReadRequest() error {
 	if statement == nil {
 		return s.Pass(ex)
 	}
-	ex.Request.statement, ex.Request.statements, ex.Tentative = statement, statement.Parts, true
+	ex.Request.statement, ex.Request.batch.Rest, ex.Tentative = statement, statement.Parts, true
 	if statement.Parts == nil {
-		ex.Request.statements = []string{statement.Shown}
+		ex.Request.batch.Rest = []string{statement.Shown}
 	}
 	err = s.Relay(ex, entryOf(statement, s.statements.Values), false)
 	if ex.Refusal == nil {
@@ -112,13 +112,8 @@ func (s *session) ReadRequest() error {
 }
 
 func entryOf(statement *pgwire.Statement, values uint32) journal.Entry {
-	e := journal.Entry{Method: journal.SQL, Target: statement.Shown, Others: statement.Texts[1:], Nested: statement.HidesOthers(), BodySum: values}
-	if statement.Texts[0] != statement.Shown {
-		e.Exact = statement.Texts[0]
-	}
-	for _, part := range statement.Parts {
-		e.Parts = append(e.Parts, journal.Part{Text: part, Effect: journal.DidNot})
-	}
+	e := sqlcalls.Entry(statement.Texts[0], statement.Shown, statement.Parts)
+	e.Others, e.Nested, e.BodySum = statement.Texts[1:], statement.HidesOthers(), values
 	return e
 }
 
@@ -157,7 +152,7 @@ func (s *session) retryOverTLS(startup []byte, code string, replies *proto.Recor
 // Refuse implements proto.Framer, by the use of a portal that does not exist.
 func (s *session) Refuse(ex *exchange) []byte {
 	const missing = "faultproxy injected an error"
-	ex.Request.statements = nil
+	ex.Request.batch.Rest = nil
 	if ex.Request.statement.Commits() {
 		s.Await(&exchange{Request: request{kind: 'Q', own: true}, Deferred: ex.Deferred})
 		s.Requests.Queue(pgwire.Query("ROLLBACK"))

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/faultproxy/faultproxy/internal/proto/framertest"
+	"github.com/faultproxy/faultproxy/internal/proto/sqlcalls"
 )
 
 // framed is a message as the link sees it, and the offset at which it ends.
@@ -129,12 +130,12 @@ func FuzzScrub(f *testing.F) {
 			f.Add([]byte{byte(i), 0, byte(i)}, value)
 		}
 	}
-	f.Add([]byte{0}, "SELECT \"a\x1b\nb\", "+strings.Repeat("é", mostShown))
+	f.Add([]byte{0}, "SELECT \"a\x1b\nb\", "+strings.Repeat("é", sqlcalls.MostShown))
 	f.Fuzz(func(t *testing.T, ways []byte, value string) {
 		var shown string
 		framertest.CheckAllocation(t, len(value), func() { shown = Scrub(value) })
 		require.True(t, utf8.ValidString(shown) && !strings.ContainsFunc(shown, unicode.IsControl), "%q is not one line of text", shown)
-		require.LessOrEqual(t, len(shown), mostShown+len("..."))
+		require.LessOrEqual(t, len(shown), sqlcalls.MostShown+len("..."))
 
 		sql, want := "SELECT", "SELECT"
 		for _, way := range ways[:min(len(ways), 20)] {

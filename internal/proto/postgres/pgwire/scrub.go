@@ -4,42 +4,12 @@ import (
 	"bytes"
 	"regexp"
 	"strings"
-	"unicode"
+
+	"github.com/faultproxy/faultproxy/internal/proto/sqlcalls"
 )
 
-// mostShown is how much of a statement is kept once its values are out.
-const mostShown = 2 << 10
-
 // Scrub returns a statement on one line, with ? for each string and number, and without comments.
-func Scrub(sql string) string {
-	out := make([]byte, 0, min(len(sql), mostShown))
-	for spaced := false; sql != ""; {
-		size, shown := nextToken(sql, out)
-		sql = sql[size:]
-		if shown == "" {
-			spaced = len(out) > 0
-			continue
-		}
-		if spaced {
-			out, spaced = append(out, ' '), false
-		}
-		out = append(out, shown...)
-		if len(out) > mostShown {
-			return printable(out[:mostShown]) + "..."
-		}
-	}
-	return strings.TrimRight(printable(out), "; ")
-}
-
-// printable keeps a quoted name from breaking the line, or steering a terminal.
-func printable(text []byte) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, strings.ToValidUTF8(string(text), ""))
-}
+func Scrub(sql string) string { return sqlcalls.Scrub(sql, nextToken) }
 
 var aboutRole = regexp.MustCompile(`(?i)(^|; ?)(CREATE|ALTER) (ROLE|USER) [^;]*$`)
 
@@ -49,7 +19,7 @@ func nextToken(sql string, before []byte) (size int, shown string) {
 	case c <= ' ':
 		return 1, ""
 	case strings.HasPrefix(sql, "--"):
-		return run(sql, 2, func(c byte) bool { return c != '\n' && c != '\r' }), ""
+		return sqlcalls.While(sql, 2, func(c byte) bool { return c != '\n' && c != '\r' }), ""
 	case strings.HasPrefix(sql, "/*"):
 		return commentSize(sql), ""
 	case strings.HasPrefix(sql, `'\'`) && !strings.HasPrefix(sql[3:], "'") && endsIn(before, "escape"):
@@ -60,7 +30,7 @@ func nextToken(sql string, before []byte) (size int, shown string) {
 		return stringSize(sql, 2, true), "?"
 	case c == '"':
 		for strings.HasPrefix(sql[size:], `"`) {
-			size = through(sql, size+1, `"`)
+			size = sqlcalls.Through(sql, size+1, `"`)
 		}
 		if endsIn(before, "password") {
 			return size, "?" // in the wrong quotes
@@ -68,16 +38,16 @@ func nextToken(sql string, before []byte) (size int, shown string) {
 		return size, sql[:size]
 	case c != '$' && c != ';' && endsIn(before, "password") && aboutRole.Match(before):
 		return len(sql), "?" // in no quotes, so its end is not known
-	case isDigit(c) || c == '.' && len(sql) > 1 && isDigit(sql[1]):
-		return run(sql, 1, func(c byte) bool { return c == '.' || isNamePart(c) }), "?"
+	case sqlcalls.NumberSize(sql) > 0:
+		return sqlcalls.NumberSize(sql), "?"
 	case c == '$':
-		size = run(sql, 1, isNamePart)
-		if size < len(sql) && sql[size] == '$' && !isDigit(sql[1]) {
-			return through(sql, size+1, sql[:size+1]), "?"
+		size = sqlcalls.While(sql, 1, sqlcalls.IsNamePart)
+		if size < len(sql) && sql[size] == '$' && !sqlcalls.IsDigit(sql[1]) {
+			return sqlcalls.Through(sql, size+1, sql[:size+1]), "?"
 		}
 		return size, sql[:size]
-	case isNamePart(c):
-		size = run(sql, 1, func(c byte) bool { return c == '$' || isNamePart(c) })
+	case sqlcalls.IsNamePart(c):
+		size = sqlcalls.NameSize(sql)
 		return size, sql[:size]
 	}
 	return 1, sql[:1]
@@ -86,28 +56,7 @@ func nextToken(sql string, before []byte) (size int, shown string) {
 // endsIn reports whether this is the last word of what is shown so far.
 func endsIn(shown []byte, word string) bool {
 	start := len(shown) - len(word)
-	return start > 0 && !isNamePart(shown[start-1]) && bytes.EqualFold(shown[start:], []byte(word))
-}
-
-func isDigit(c byte) bool { return c >= '0' && c <= '9' }
-
-func isNamePart(c byte) bool {
-	return isDigit(c) || c|0x20 >= 'a' && c|0x20 <= 'z' || c == '_' || c >= 0x80
-}
-
-func run(sql string, from int, holds func(byte) bool) int {
-	for from < len(sql) && holds(sql[from]) {
-		from++
-	}
-	return from
-}
-
-// through returns the length up to and with the next end, or of all if there is none.
-func through(sql string, from int, end string) int {
-	if i := strings.Index(sql[from:], end); i >= 0 {
-		return from + i + len(end)
-	}
-	return len(sql)
+	return start > 0 && !sqlcalls.IsNamePart(shown[start-1]) && bytes.EqualFold(shown[start:], []byte(word))
 }
 
 func commentSize(sql string) int {
