@@ -2,7 +2,7 @@
 
 // Command bench measures faultproxy beside its peers on loopback, in interleaved
 // rounds. It needs wrk, iperf3, haproxy and nginx, and for -set protocols
-// PostgreSQL and Redis, and for -set capture mitmproxy. From the repository's root:
+// PostgreSQL, MariaDB and Redis, and for -set capture mitmproxy. From the repository's root:
 //
 //	go run ./bench
 package main

@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"path/filepath"
@@ -29,10 +30,15 @@ func protocols() []work {
 		{"Redis, values of 1 MB", []*proxy{toxiproxy, direct, linkOf("redis")}, redisLoad("-n", "1000", "-d", "1000000")},
 		{"Postgres, a row (pgbench, 8)", []*proxy{toxiproxy, direct, linkOf("postgres")}, postgresLoad("SELECT 1")},
 		{"Postgres, 10,000 rows", []*proxy{toxiproxy, direct, linkOf("postgres")}, postgresLoad("SELECT generate_series(1, 10000)")},
+		{"MySQL, a row (mariadb-slap, 8)", []*proxy{toxiproxy, direct, linkOf("mysql")}, mysqlLoad("SELECT 1", 80000)},
+		{"MySQL, 10,000 rows", []*proxy{toxiproxy, direct, linkOf("mysql")}, mysqlLoad("SELECT seq FROM seq_1_to_10000", 2000)},
 		{"HTTP/2, small (32 streams)", []*proxy{toxiproxy, direct, linkOf("h2c")}, http2Load("/")},
 		{"HTTP/2, 8 MB", []*proxy{toxiproxy, direct, linkOf("h2c")}, http2Load("/large")},
 		{"TLS, ended by the link (8 clients)", []*proxy{{name: "no TLS"}, overTLS}, tlsLoad},
-		{"Each kind, set to cost no time of its own", kinds(), kindLoad},
+		{"Each kind, set to cost no time of its own", beside(passingKinds...), kindLoad},
+		{"Counting 100,000 server-sent events", beside(`"stall": {"messages": 1000000}`, `"truncate": {"messages": 1000000}`), faultLoad(false, "/events")},
+		{"HTTP/2, drained after each 1,000 requests", beside(`"goaway": true, "every": 1000`), faultLoad(true, "/")},
+		{"A fault that meets 5,000 open connections at once", beside(`"partition": true`, `"idle_drop": "1s"`)[1:], cutOff},
 	}
 }
 
@@ -75,6 +81,24 @@ func postgresLoad(statement string) func(*bench, *proxy) ([]figure, error) {
 		}, "ready to accept connections", func(port string) []string {
 			return append(login, "pgbench", "-h", "127.0.0.1", "-p", port, "-n", "-c8", "-Mextended", "-T", b.seconds(), "-f", b.write("bench.sql", statement), "postgres")
 		}, `tps = ([\d.]+)`)
+	}
+}
+
+func mysqlLoad(statement string, count int) func(*bench, *proxy) ([]figure, error) {
+	return func(b *bench, p *proxy) ([]figure, error) {
+		script, _ := filepath.Abs("internal/proto/mysql/testdata/server.sh")
+		seconds, err := b.rateOf(p, func(port string) []string {
+			return []string{"sh", script, filepath.Join(b.dir, "mysql"+port), port}
+		}, "ready for connections", func(port string) []string {
+			return []string{
+				"mariadb-slap", "--no-defaults", "-h127.0.0.1", "-P" + port, "-utester", "-popen-sesame", "--create-schema=shop",
+				"-c8", "--query=" + statement, fmt.Sprint("--number-of-queries=", count),
+			}
+		}, `Average number of seconds to run all queries: ([\d.]+)`)
+		if err != nil {
+			return nil, err
+		}
+		return []figure{{"a second", float64(count) / seconds[0].value}}, nil
 	}
 }
 

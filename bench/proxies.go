@@ -113,12 +113,14 @@ func (b *bench) startService(addr string, ready service.Ready, args ...string) (
 func (b *bench) startUpstreams() error {
 	b.web, b.http2, b.bulk = freeAddress(), freeAddress(), freeAddress()
 	b.write("large", `{"peers":[`+strings.Repeat(`{"name":"beta"},`, 500_000)+`0]}`)
+	b.write("events", strings.Repeat("event: peer\ndata: {\"name\": \"beta\", \"seen\": 1799000000}\n\n", 100_000))
 	config := b.write("nginx.conf", fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; worker_rlimit_nofile 20000;
 events { worker_connections 16000; }
 http { access_log off; keepalive_requests 100000000; server {
   listen %s backlog=4096; listen %s http2; default_type application/json;
   location / { return 200 '{"peers":["beta"]}'; }
   location /large { root .; }
+  location /events { root .; default_type text/event-stream; }
 } }
 `, b.web, b.http2))
 	if _, err := b.startService(b.web, service.Ready{}, "nginx", "-p", b.dir, "-e", "stderr", "-c", config); err != nil {

@@ -71,6 +71,8 @@ func TestCapture(t *testing.T) {
 	}
 	goEnv, err := exec.Command("go", "env", "GOCACHE").Output()
 	require.NoError(t, err)
+	mariaDB, err := filepath.Abs("../../internal/proto/mysql/testdata/server.sh")
+	require.NoError(t, err)
 	testscript.Run(t, testscript.Params{
 		Files: scripts,
 		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "needs": needs},
@@ -80,6 +82,7 @@ func TestCapture(t *testing.T) {
 			}
 			env.Setenv("GOCACHE", strings.TrimSpace(string(goEnv)))
 			env.Setenv("HOME", env.WorkDir)
+			env.Setenv("MARIADB_SERVER", mariaDB)
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Values[testingKey{}] = env.T()
 			return nil

@@ -82,7 +82,7 @@ func injectCommand() *cli.Command {
 	for _, k := range toxics.Kinds {
 		fmt.Fprintf(&kinds, "\n%-28s %s", strings.TrimSuffix(k.Name+"="+k.Example, "=true"), k.Doc)
 	}
-	faultKeys := []string{"match", "first", "after", "every", "probability"}
+	faultKeys := []string{"match", "from", "connections", "first", "after", "every", "probability"}
 	return onServer(&cli.Command{
 		Name:      "inject",
 		Usage:     "put a fault on a running server's link",
@@ -94,6 +94,8 @@ func injectCommand() *cli.Command {
 			&cli.StringFlag{Name: "for", Usage: "clear after this `TIME`, such as 5m"},
 			&cli.StringFlag{Name: "scope", Usage: "touch only requests whose baggage header has faultproxy=`NAME`"},
 			&cli.StringFlag{Name: "match", Usage: "only requests like `'GET /registry/*/peers'`"},
+			&cli.StringFlag{Name: "from", Usage: "only this `CLIENT`: an address, a CIDR or a captured program"},
+			&cli.StringFlag{Name: "connections", Usage: "only those that are `open` now, or only new ones"},
 			&cli.StringFlag{Name: "first", Usage: "only the first `N` matches"},
 			&cli.StringFlag{Name: "after", Usage: "let `N` matches pass first"},
 			&cli.StringFlag{Name: "every", Usage: "only each `N`th match"},

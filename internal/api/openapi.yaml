@@ -328,11 +328,12 @@ components:
         method: {type: string, description: "Absent for a connection"}
         target: {type: string}
         headers: {type: object, additionalProperties: {type: array, items: {type: string}}}
+        http2: {type: boolean}
         body_sum: {type: integer, description: "Equal for equal request bodies, within one run of the server"}
         forwarded: {type: integer, description: "How many times the upstream was sent it"}
         status: {type: integer, description: "As the client saw it"}
         upstream_status: {type: integer}
-        code: {type: string, description: "OK, or the gRPC status, SQLSTATE or Redis error that the client saw"}
+        code: {type: string, description: "OK, or the gRPC status or database's error that the client saw"}
         upstream_code: {type: string}
         repeat_status: {type: integer, description: "The upstream's answer to a duplicate"}
         repeat_code: {type: string}

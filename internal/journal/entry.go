@@ -49,6 +49,7 @@ type Entry struct {
 	Target     string      `json:"target,omitempty"`
 	Others     []string    `json:"others,omitempty"` // a command's other keys, or the statement that an EXECUTE runs
 	Exact      string      `json:"-"`                // the target with the values that are never shown, if it has any
+	HTTP2      bool        `json:"http2,omitempty"`
 	Header     http.Header `json:"headers,omitempty"`
 	RawHeaders string      `json:"-"`                    // header lines as sent; parsed into Header only when read
 	BodySum    uint32      `json:"body_sum,omitempty"`   // tells repeated content from new; keyed, so it reveals nothing

@@ -16,6 +16,8 @@ type Mimic struct {
 	Host string // for a client that names none
 	// Roots is what the program trusts. It is nil if the upstream is not the destination that was asked for.
 	Roots func() *x509.CertPool
+	// AlwaysAsks says that such upstreams ask every client for a certificate, and seldom need one.
+	AlwaysAsks bool
 	// Cannot is told why connections like this one are better left unopened. A client that leaves may have other reasons, so that is not certain.
 	Cannot func(why string, certain bool)
 }
@@ -35,7 +37,9 @@ func (c *Conn) mimicClient(config *tls.Config) {
 		return err // the client has been told already that its upstream is sound
 	}
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		c.route.Mimic.Cannot("the upstream asks for the program's own certificate", true)
+		if !c.route.Mimic.AlwaysAsks {
+			c.route.Mimic.Cannot("the upstream asks for the program's own certificate", true)
+		}
 		return new(tls.Certificate), nil
 	}
 }

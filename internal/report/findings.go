@@ -54,7 +54,7 @@ func (s *Swept) Summary() string {
 
 // spoilsBody tells the modes that leave a reply's status as it was.
 func spoilsBody(mode string) bool {
-	return slices.Contains([]string{"html", "wrong-shape", "cut-body", "stall"}, mode)
+	return slices.Contains([]string{"html", "wrong-shape", "cut-body", "reset-body", "stall"}, mode)
 }
 
 // topicsOf says what each of some cases of one grade is about. Cases that share a topic have one cure.

@@ -87,7 +87,7 @@ var FailureModes = sync.OnceValue(func() (modes []string) {
 			}
 		}
 	}
-	return append(modes, strings.Fields("hang stall drip reset lost-reply refused dns expired-cert cut-body html wrong-shape")...)
+	return append(modes, strings.Fields("hang stall drip reset lost-reply goaway refused stale dns expired-cert cut-body reset-body html wrong-shape")...)
 })
 
 // IsSweep tells a sweep's report from a run's.

@@ -78,6 +78,7 @@ var (
 	// nearestModes is those that stand for a mode which was not tried on a call when its case was accepted.
 	nearestModes = map[string][]string{
 		"dns": {"refused"}, "403": {"401"}, "503-html": {"503"}, "stall": {"hang", "drip", "cut-body"}, "html": {"cut-body"}, "wrong-shape": {"cut-body"},
+		"reset-body": {"cut-body"}, "goaway": {"reset"}, "stale": {"refused", "reset"},
 	}
 	// splitInto is what a case may be graded now that once had a wider grade.
 	splitInto = map[report.Grade][]report.Grade{

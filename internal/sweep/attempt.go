@@ -13,6 +13,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/experiment"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/toxics"
 	"github.com/faultproxy/faultproxy/internal/wait"
 )
 
@@ -37,6 +38,7 @@ type leftOut string
 const (
 	noBody      leftOut = "the reply had no body to harm"
 	notMade     leftOut = "that run did not make the call"
+	notPooled   leftOut = "that run used no connection from before it"
 	notLookedUp leftOut = "that run did not look the name up"
 	notRecorded leftOut = "it then made a write beyond this machine that the recording lacks, which --live HOST would send"
 	masked      leftOut = "one of their faults kept another from being met"
@@ -151,6 +153,8 @@ func (j *judge) conclude(ctx context.Context, run *experiment.Run) (fit bool, er
 		}
 	case t.mode.cause == proto.UnknownHost:
 		a.leftOut = notLookedUp
+	case t.mode.connections == toxics.OpenOnly:
+		a.leftOut = notPooled
 	case j.pooled:
 		r = *rule(report.Unproven, "", "The fault met a pooled connection that the probe did not use")
 	case t.call.match != nil && len(t.call.among(j.wire.Entries)) > 0 && t.when != report.Later:

@@ -30,6 +30,8 @@ type call struct {
 	mostSuccesses           int
 	replySize               int64
 	repliesText             bool
+	overHTTP2               bool
+	pooled                  bool // it is a whole link, and one run uses the connections of the last
 	format                  *format
 	alwaysFailsWith         string // a status or a code
 	contentVaries           bool   // from run to run
@@ -125,6 +127,7 @@ func (s *sweeper) callsIn(runs []*observation) (steady, unsteady []*call) {
 	}
 	for _, c := range order {
 		if c.measure(runs) {
+			c.pooled = c.match == nil && !s.background.uses(c.link) && c.keepsConnections(runs)
 			steady = append(steady, c)
 		} else {
 			unsteady = append(unsteady, c)
@@ -187,7 +190,7 @@ func (c *call) measure(runs []*observation) (steady bool) {
 		} else {
 			c.replySize = min(c.replySize, made[0].BytesDown)
 			c.repliesText = made[0].ReplyType == "" || strings.HasPrefix(made[0].ReplyType, "text/")
-			c.format = formatOf(made[0])
+			c.format, c.overHTTP2 = formatOf(made[0]), made[0].HTTP2
 		}
 		all, contents = append(all, made...), append(contents, contentOf(made))
 	}
@@ -196,6 +199,17 @@ func (c *call) measure(runs []*observation) (steady bool) {
 		c.alwaysFailsWith = outcomes[0]
 	}
 	return true
+}
+
+// keepsConnections reports whether the last run used a connection from before it. A plain one then has no entry.
+func (c *call) keepsConnections(runs []*observation) bool {
+	if len(runs) < 2 {
+		return false
+	}
+	earlier, last := c.among(runs[len(runs)-2].wire.Entries), c.among(runs[len(runs)-1].wire.Entries)
+	return len(last) == 0 || slices.ContainsFunc(last, func(e journal.Entry) bool {
+		return e.IsRequest() && slices.ContainsFunc(earlier, func(before journal.Entry) bool { return before.Conn == e.Conn })
+	})
 }
 
 // isRefusal tells an error that the upstream answered with.

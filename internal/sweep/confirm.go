@@ -85,7 +85,7 @@ func firstQuick(attempts []*attempt) *attempt {
 
 // noteLeftOut says which trials made no case, and why.
 func (s *sweeper) noteLeftOut(attempts []*attempt) {
-	for _, why := range []leftOut{noBody, notMade, notLookedUp, notRecorded, alreadyHung, overBudget} {
+	for _, why := range []leftOut{noBody, notMade, notPooled, notLookedUp, notRecorded, alreadyHung, overBudget} {
 		var names []string
 		for _, a := range attempts {
 			if a.leftOut == why {

@@ -73,6 +73,9 @@ healthy: {contains: "serving: true"}
 		require.NoError(t, err)
 		cases := sweepTarget(t, supervisor, target, sweep.Options{Deadline: time.Minute, Only: only}).Cases
 		assert.Len(t, cases, len(only))
+		drained := sweepTarget(t, supervisor, target, sweep.Options{Deadline: time.Minute, Only: []string{"goaway"}}).Cases
+		require.Len(t, drained, 1)
+		assert.Equal(t, report.Tolerated, drained[0].Grade(), drained[0].Explain())
 		for _, c := range cases {
 			assert.Equal(t, want, c.Grade(), "%s\n%s", c.Name(), c.Explain())
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/proto"
+	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
@@ -26,6 +27,8 @@ type failureMode struct {
 	upstreamActs bool // only the reply is harmed
 	slow         bool // it outlasts the deadline
 	trickles     bool
+	only         []report.Timing // the default is each that makes sense
+	connections  toxics.Age
 }
 
 func (m failureMode) sending(body string) failureMode {
@@ -109,6 +112,12 @@ func failureModes(c *call, deadline time.Duration) []failureMode {
 	if c.lookedUp {
 		down = append(down, failureMode{name: "dns", effect: &toxics.DNS{Problem: toxics.NoSuchName}, cause: proto.UnknownHost, story: "could not be looked up"})
 	}
+	if c.pooled {
+		down = append(down, failureMode{
+			name: "stale", effect: &toxics.ResetPeer{OneWay: toxics.OneWay{Stream: toxics.Upstream}}, connections: toxics.OpenOnly,
+			cause: proto.WasReset, story: "had forgotten its pooled connections", only: []report.Timing{report.Always},
+		})
+	}
 	switch {
 	case !c.protocol.Takes(toxics.Request):
 		return append(down, connectionModes(c, long)...)
@@ -118,6 +127,9 @@ func failureModes(c *call, deadline time.Duration) []failureMode {
 		return down
 	}
 	modes := append(c.ownErrors(), hang(&toxics.Hang{Timeout: long}), reset(&toxics.Reset{}), lostReply(&toxics.DropReply{}))
+	if c.overHTTP2 { // clients rightly try again at once, so one on every connection would show only that
+		modes = append(modes, failureMode{name: "goaway", effect: &toxics.GoAway{}, cause: proto.WentAway, story: "was turned away by a GOAWAY", only: []report.Timing{report.Once}})
+	}
 	// The body of an error is no data.
 	if c.replySize == 0 || c.alwaysFailsWith != "" || !c.protocol.Takes(toxics.HTTP) {
 		return modes
@@ -138,7 +150,14 @@ func bodyModes(c *call, long time.Duration) []failureMode {
 	case rate > 0:
 		modes = append(modes, drip(&toxics.Drip{Rate: rate}))
 	}
-	modes = append(modes, cutBody(&toxics.Truncate{Point: toxics.Point{At: &toxics.Portion{Percent: 50}}}))
+	half := toxics.Point{At: &toxics.Portion{Percent: 50}}
+	modes = append(modes, cutBody(&toxics.Truncate{Point: half}))
+	if !c.overHTTP2 { // where a cut is a reset already
+		modes = append(modes, failureMode{
+			name: "reset-body", effect: &toxics.Truncate{Point: half, Reset: true},
+			cause: proto.ResetPartWay, story: "was reset half-way through its reply", upstreamActs: true,
+		})
+	}
 	if c.format == nil {
 		return modes
 	}

@@ -75,7 +75,7 @@ func faultsOf(trials []*trial) (faults []toxics.Fault) {
 
 func (t *trial) ownFault() toxics.Fault {
 	f := toxics.New(t.call.link, t.mode.effect)
-	f.From = t.call.from
+	f.From, f.Connections = t.call.from, t.mode.connections
 	if f.Kind.Level.OnRequests() {
 		f.Match = t.call.match
 	}
@@ -110,18 +110,24 @@ func (t *trial) truth() string {
 func trialsOf(calls []*call, base *baseline, deadline time.Duration) (trials []*trial) {
 	for _, c := range calls {
 		for _, mode := range failureModes(c, deadline) {
-			at := func(when report.Timing) { trials = append(trials, &trial{call: c, mode: mode, when: when, base: base}) }
-			at(report.Always)
-			if level := toxics.New("", mode.effect).Kind.Level; level != toxics.Connection && !level.OnRequests() {
-				continue
-			}
-			at(report.Once)
-			if c.fewestMade > 1 && !mode.slow && c.match != nil {
-				at(report.Later)
+			for _, when := range mode.timings(c) {
+				trials = append(trials, &trial{call: c, mode: mode, when: when, base: base})
 			}
 		}
 	}
 	return trials
+}
+
+func (m failureMode) timings(c *call) []report.Timing {
+	switch level := toxics.New("", m.effect).Kind.Level; {
+	case m.only != nil:
+		return m.only
+	case level != toxics.Connection && !level.OnRequests():
+		return []report.Timing{report.Always}
+	case c.fewestMade > 1 && !m.slow && c.match != nil:
+		return []report.Timing{report.Always, report.Once, report.Later}
+	}
+	return []report.Timing{report.Always, report.Once}
 }
 
 // chained has each once follow its always, where both are among the trials.

@@ -124,6 +124,9 @@ func (h *handshake) secureUpstream(login mysqlwire.Login, clientTLS bool) bool {
 	if route.UpstreamTLS == nil || route.TLSOptional && (!clientTLS || !offers) {
 		return true
 	}
+	if route.Mimic != nil {
+		route.Mimic.AlwaysAsks = true
+	}
 	err := errors.New("the server does not offer TLS")
 	if offers {
 		login.Ask(login.Capabilities() &^ unreadable)

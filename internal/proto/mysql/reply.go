@@ -82,6 +82,9 @@ func (s *session) finish(ex *exchange, result mysqlwire.Result, replies *proto.R
 	case result.Error == 0:
 	case ex.Request.command == mysqlwire.ChangeUser:
 		s.Note("the server refused the login with error " + strconv.Itoa(int(result.Error)))
+		if mimic := s.Route().Mimic; mimic != nil {
+			mimic.Cannot("the server refused the login, and may need the program's own certificate", false)
+		}
 	case ex.Request.command == mysqlwire.Prepare:
 		s.Note("the server refused with error " + strconv.Itoa(int(result.Error)) + " to prepare " + ex.Request.statement.shown)
 	default:
