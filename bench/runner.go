@@ -41,7 +41,7 @@ func runCost(b *bench, p *proxy) ([]figure, error) {
 
 // sweepCost sweeps a service that makes one call for each 24 cases.
 func sweepCost(b *bench, p *proxy) ([]figure, error) {
-	const casesForACall = 15
+	const casesForACall = 16
 	var inService atomic.Int64
 	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	get := func(url string) error {

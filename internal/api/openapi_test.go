@@ -144,7 +144,7 @@ func TestOpenAPIDescribesTheRealReplies(t *testing.T) {
 	}
 	call(200, "GET /v1/journal", "")
 	r.Hub.Journal().Begin(journal.Entry{
-		Link: "cp", From: "app", To: "a:80", Note: "a note", ReplyType: "text/plain", Code: "40001", UpstreamCode: journal.OK, RepeatCode: journal.OK, Stopped: true, NamesUpstream: true,
+		Link: "cp", From: "app", To: "a:80", Note: "a note", ReplyType: "text/plain", Code: "40001", UpstreamCode: journal.OK, RepeatCode: journal.OK, Stopped: true, HTTP2: true, NamesUpstream: true,
 		Target: "/?client_token=a", Effect: journal.Pending, Others: []string{"a"}, Parts: []journal.Part{{Text: "a", Effect: journal.Pending}},
 	})
 	pooled, err := net.Dial("tcp", strings.TrimPrefix(r.cp, "http://"))

@@ -78,7 +78,7 @@ func TestStallAndTruncateAfterWebSocketMessages(t *testing.T) {
 		if !assert.NoError(t, err) {
 			return
 		}
-		defer socket.CloseNow()
+		defer func() { _ = socket.CloseNow() }()
 		socket.SetReadLimit(-1)
 		for kind, data, err := socket.Read(ctx); err == nil; kind, data, err = socket.Read(ctx) {
 			fragments, _ := socket.Writer(ctx, kind)

@@ -127,7 +127,7 @@ func (s *sweeper) callsIn(runs []*observation) (steady, unsteady []*call) {
 	}
 	for _, c := range order {
 		if c.measure(runs) {
-			c.pooled = c.match == nil && !s.background.uses(c.link) && c.keepsConnections(runs)
+			c.pooled = c.match == nil && !s.background.uses(c.link) && c.keepsConnections(runs[len(runs)-1])
 			steady = append(steady, c)
 		} else {
 			unsteady = append(unsteady, c)
@@ -201,15 +201,15 @@ func (c *call) measure(runs []*observation) (steady bool) {
 	return true
 }
 
-// keepsConnections reports whether the last run used a connection from before it. A plain one then has no entry.
-func (c *call) keepsConnections(runs []*observation) bool {
-	if len(runs) < 2 {
-		return false
+// keepsConnections reports whether a run used more connections than it opened. A plain one from before it has no entry.
+func (c *call) keepsConnections(run *observation) bool {
+	used := map[uint64]bool{}
+	for _, e := range c.among(run.wire.Entries) {
+		if e.IsRequest() {
+			used[e.Conn] = true
+		}
 	}
-	earlier, last := c.among(runs[len(runs)-2].wire.Entries), c.among(runs[len(runs)-1].wire.Entries)
-	return len(last) == 0 || slices.ContainsFunc(last, func(e journal.Entry) bool {
-		return e.IsRequest() && slices.ContainsFunc(earlier, func(before journal.Entry) bool { return before.Conn == e.Conn })
-	})
+	return int64(max(len(used), 1)) > run.opened[c.link] && run.received[c.link] > 0
 }
 
 // isRefusal tells an error that the upstream answered with.

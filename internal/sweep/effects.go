@@ -8,6 +8,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // duplicated finds a write that took effect more often than it does when healthy.
@@ -56,7 +57,7 @@ func lostWrite(t *trial, entries []journal.Entry, others []*call) (lost *call, s
 // failedForGood reports a call whose last attempt met the fault.
 func failedForGood(t *trial, entries []journal.Entry) bool {
 	if t.call.match == nil && t.when == report.Always {
-		return true
+		return t.mode.connections != toxics.OpenOnly // a new connection gets through
 	}
 	own := t.ownFault().Kind
 	return slices.ContainsFunc(journal.ByTarget(t.call.among(entries)), func(attempts []journal.Entry) bool {

@@ -35,6 +35,7 @@ type observation struct {
 	uncaptured []string
 	crossed    []string
 	received   map[string]int64  // bytes from each link's upstream
+	opened     map[string]int64  // connections to each link
 	ports      map[string]string // of each link and service
 	logs       string
 	saved      []string // values that the setup or ${random} made
@@ -163,9 +164,10 @@ func (o *observer) observe(ctx context.Context, run *experiment.Run) error {
 	links, linksErr := run.Instance.Network.Links(ctx)
 	crossed, crossedErr := run.Window.Crossed(ctx)
 	o.crossed, o.received, o.saved, o.logs = crossed, map[string]int64{}, slices.Clone(o.site.Vars.Tokens), logsOf(run)
+	o.opened = map[string]int64{}
 	for _, l := range links {
 		before := run.Window.Link(l.Name)
-		o.received[l.Name] = l.FromUpstream - before.FromUpstream
+		o.received[l.Name], o.opened[l.Name] = l.FromUpstream-before.FromUpstream, l.Connections-before.Connections
 		if l.Captured != nil && l.Captured.PlayedBack && l.Captured.Missed > cmp.Or(before.Captured, new(control.Captured)).Missed {
 			o.missed = l.Captured.LastMiss
 		}

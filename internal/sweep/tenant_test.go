@@ -31,7 +31,7 @@ func TestTenant(t *testing.T) {
 	for _, file := range []string{lookup, create} {
 		t.Run("fixed", func(t *testing.T) {
 			result := sweepTenant(t, file, "")
-			assert.Len(t, failureModesOf(result), 16)
+			assert.Len(t, failureModesOf(result), 17)
 			notes := slices.DeleteFunc(result.Notes, func(note string) bool {
 				return strings.HasPrefix(note, "The 404 of cp GET /registry/*/peers is passed on")
 			})
@@ -65,7 +65,7 @@ func TestTenant(t *testing.T) {
 		testservers.Need(t, "postgres", "redis-server")
 		const list = "../../replays/storage-faults.yaml"
 		fixed := sweepTenant(t, list, "")
-		assert.Len(t, failureModesOf(fixed), 6)
+		assert.Len(t, failureModesOf(fixed), 7)
 		assert.Equal(t, report.Pass, fixed.Verdict, render.Tally(fixed))
 		c := sweepTenant(t, list, "empty-on-db-error", "42501 always").Cases[0]
 		assert.Equal(t, "SQL SELECT id, name, team FROM workspaces ORDER BY id", c.Swept.Call)
