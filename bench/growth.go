@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/report"
+	"github.com/faultproxy/faultproxy/internal/service"
 )
 
 // growth is work at two sizes. Its figures are for each item, so a ratio over 1 is growth faster than the work.
@@ -25,6 +26,7 @@ func growth() []work {
 		{"The journal, µs an entry", sizes("entries", 5000, 50000), fullJournal},
 		{"A topology's links and faults in one run", sizes("of each", 100, 1000), wideTopology},
 		{"A service's log in one run", sizes("MB", 10, 100), longLog},
+		{"One inject on many servers", sizes("servers", 20, 200), manyServers},
 		{"A report rendered", sizes("cases", 1000, 10000), longReport},
 	}
 }
@@ -169,4 +171,26 @@ func longReport(b *bench, p *proxy) ([]figure, error) {
 	}
 	defer os.RemoveAll(filepath.Join(b.dir, "out"))
 	return b.cost(p, "report", b.write("report.json", string(out)), "--out", filepath.Join(b.dir, "out"))
+}
+
+// manyServers times the whole command, from its start to its exit.
+func manyServers(b *bench, p *proxy) ([]figure, error) {
+	args := []string{"inject", "api", "status=503", "--for", "1m"}
+	config := b.write("replica.json", `[{"name": "api", "upstream": "http://`+b.web+`"}]`)
+	for range p.size {
+		api := freeAddress()
+		s, err := b.startService(api, service.Ready{}, b.faultproxy, "serve", "-port", portOf(api), "-config", config)
+		if err != nil {
+			return nil, err
+		}
+		defer s.Close()
+		args = append(args, "--server", "http://"+api)
+	}
+	start := time.Now()
+	out, err := b.output(b.faultproxy, args...)
+	took := time.Since(start)
+	if err == nil && !strings.Contains(out, fmt.Sprint("on ", p.size, " servers")) {
+		err = errors.New(out)
+	}
+	return []figure{{"ms in all", milliseconds(took)}}, err
 }

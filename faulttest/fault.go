@@ -87,6 +87,12 @@ func (f Fault) Probability(p float64) Fault { f.spec.Probability = &p; return f 
 // For clears the fault after d.
 func (f Fault) For(d time.Duration) Fault { f.spec.For = &d; return f }
 
+// Ramp grows the fault to full strength over d: the time of a Delay, Latency or SlowClose, or else its probability.
+func (f Fault) Ramp(d time.Duration) Fault { f.spec.Ramp = d; return f }
+
+// Flap has the fault on for d, then off for d, in turn.
+func (f Fault) Flap(d time.Duration) Fault { f.spec.Flap = d; return f }
+
 // Optional lets the test pass even if the fault never fires.
 func (f Fault) Optional() Fault { f.spec.Optional = true; return f }
 

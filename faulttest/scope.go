@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/fleet"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
@@ -21,7 +22,7 @@ func (o options) connect(t testing.TB) *topology.Server {
 	if o.server == "" {
 		return nil
 	}
-	server, err := topology.Connect(context.Background(), o.server, os.Getenv("FAULTPROXY_TOKEN"))
+	server, err := topology.Connect(context.Background(), fleet.Options{URLs: []string{o.server}, Token: os.Getenv("FAULTPROXY_TOKEN")})
 	must(t, err)
 	t.Cleanup(server.Client.Close)
 	return server

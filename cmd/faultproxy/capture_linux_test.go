@@ -71,7 +71,7 @@ func TestCapture(t *testing.T) {
 	}
 	goEnv, err := exec.Command("go", "env", "GOCACHE").Output()
 	require.NoError(t, err)
-	mariaDB, err := filepath.Abs("../../internal/proto/mysql/testdata/server.sh")
+	checkout, err := filepath.Abs("../..")
 	require.NoError(t, err)
 	testscript.Run(t, testscript.Params{
 		Files: scripts,
@@ -82,7 +82,7 @@ func TestCapture(t *testing.T) {
 			}
 			env.Setenv("GOCACHE", strings.TrimSpace(string(goEnv)))
 			env.Setenv("HOME", env.WorkDir)
-			env.Setenv("MARIADB_SERVER", mariaDB)
+			env.Setenv("CHECKOUT", checkout)
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Values[testingKey{}] = env.T()
 			return nil

@@ -46,7 +46,7 @@ func docker(t require.TestingT, args ...string) []string {
 // guide is the files of docs/compose.md, with images that exist.
 type guide map[string]string
 
-func followGuide(t *testing.T) guide {
+func needDocker(t *testing.T) {
 	testservers.Need(t, "docker")
 	if exec.Command("docker", "ps").Run() != nil {
 		testservers.Lacks(t, "a running Docker engine")
@@ -54,6 +54,10 @@ func followGuide(t *testing.T) guide {
 	if os.Getenv("GOLANG_IMAGE") == "" || os.Getenv("NGINX_IMAGE") == "" {
 		testservers.Lacks(t, `GOLANG_IMAGE and NGINX_IMAGE, as from eval "$(.ci/stand-ins)"`)
 	}
+}
+
+func followGuide(t *testing.T) guide {
+	needDocker(t)
 	text, err := os.ReadFile("../../docs/compose.md")
 	require.NoError(t, err)
 	doc := string(text)

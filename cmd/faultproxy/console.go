@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,25 +14,50 @@ import (
 	"github.com/faultproxy/faultproxy/internal/apiclient"
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/console"
+	"github.com/faultproxy/faultproxy/internal/fleet"
 	"github.com/faultproxy/faultproxy/internal/journal"
+	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
-func clientOf(cmd *cli.Command) (*apiclient.Client, error) {
-	server := os.Getenv("FAULTPROXY_SERVER") // read here, since a flag's sources are not applied during completion
-	if cmd.IsSet("server") {
-		server = cmd.String("server")
+func serverFlag(usage, byDefault string) cli.Flag {
+	return &cli.StringSliceFlag{Name: "server", DefaultText: byDefault, Usage: usage + "; give it again for more, or dns+http://NAME:8474 for every address of a name"}
+}
+
+func shareFlag() cli.Flag {
+	return &cli.StringFlag{Name: "share", Usage: "put faults on only this `SHARE` of the servers, as in 25%"}
+}
+
+func serversOf(cmd *cli.Command) (fleet.Options, error) {
+	o := fleet.Options{URLs: cmd.StringSlice("server"), Token: os.Getenv("FAULTPROXY_TOKEN"), Say: func(text string) { fmt.Fprintln(os.Stderr, report.Printable(text)) }}
+	if !cmd.IsSet("server") {
+		o.URLs = strings.Fields(os.Getenv("FAULTPROXY_SERVER")) // read here, since a flag's sources are not applied during completion
 	}
-	return apiclient.New(server, os.Getenv("FAULTPROXY_TOKEN"))
+	if cmd.IsSet("share") {
+		number, isShare := strings.CutSuffix(cmd.String("share"), "%")
+		o.Share, _ = strconv.ParseFloat(number, 64)
+		if !isShare || !(o.Share > 0 && o.Share <= 100) {
+			return o, errors.New("--share is above 0% and up to 100%, with its sign")
+		}
+	}
+	return o, nil
+}
+
+func clientOf(ctx context.Context, cmd *cli.Command) (fleet.Servers, error) {
+	servers, err := serversOf(cmd)
+	if err != nil {
+		return nil, err
+	}
+	return fleet.Connect(ctx, servers)
 }
 
 // onServer gives a command the flags and the completion that all of these share.
 func onServer(cmd *cli.Command, act func(context.Context, *cli.Command, *console.Console) error) *cli.Command {
 	cmd.Flags = append(cmd.Flags,
-		&cli.StringFlag{Name: "server", DefaultText: "FAULTPROXY_SERVER, or " + apiclient.DefaultServer, Usage: "the server's `URL`; FAULTPROXY_TOKEN holds its token"},
+		serverFlag("the server's `URL`, whose token is in FAULTPROXY_TOKEN", "FAULTPROXY_SERVER, or "+apiclient.DefaultServer),
 		&cli.BoolFlag{Name: "json", Usage: "print JSON, one value to a line"})
 	cmd.Action = func(ctx context.Context, cmd *cli.Command) error {
-		client, err := clientOf(cmd)
+		client, err := clientOf(ctx, cmd)
 		if err != nil {
 			return err
 		}
@@ -43,7 +69,7 @@ func onServer(cmd *cli.Command, act func(context.Context, *cli.Command, *console
 
 // complete offers flags, then the server's links, and after a link the kinds of fault.
 func complete(ctx context.Context, cmd *cli.Command) {
-	client, err := clientOf(cmd)
+	client, err := clientOf(ctx, cmd)
 	switch previous := os.Args[len(os.Args)-2]; {
 	case err != nil:
 	case previous == "--profile":
@@ -82,7 +108,7 @@ func injectCommand() *cli.Command {
 	for _, k := range toxics.Kinds {
 		fmt.Fprintf(&kinds, "\n%-28s %s", strings.TrimSuffix(k.Name+"="+k.Example, "=true"), k.Doc)
 	}
-	faultKeys := []string{"match", "from", "connections", "first", "after", "every", "probability"}
+	faultKeys := []string{"match", "from", "connections", "first", "after", "every", "probability", "ramp", "flap"}
 	return onServer(&cli.Command{
 		Name:      "inject",
 		Usage:     "put a fault on a running server's link",
@@ -92,6 +118,7 @@ func injectCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "profile", Usage: "inject the server's profile with this `NAME`"},
 			&cli.StringFlag{Name: "for", Usage: "clear after this `TIME`, such as 5m"},
+			shareFlag(),
 			&cli.StringFlag{Name: "scope", Usage: "touch only requests whose baggage header has faultproxy=`NAME`"},
 			&cli.StringFlag{Name: "match", Usage: "only requests like `'GET /registry/*/peers'`"},
 			&cli.StringFlag{Name: "from", Usage: "only this `CLIENT`: an address, a CIDR or a captured program"},
@@ -100,6 +127,8 @@ func injectCommand() *cli.Command {
 			&cli.StringFlag{Name: "after", Usage: "let `N` matches pass first"},
 			&cli.StringFlag{Name: "every", Usage: "only each `N`th match"},
 			&cli.StringFlag{Name: "probability", Usage: "fire with this `CHANCE`, from 0 to 1"},
+			&cli.StringFlag{Name: "ramp", Usage: "grow to full strength over this `TIME`"},
+			&cli.StringFlag{Name: "flap", Usage: "be on for this `TIME`, then off for as long, in turn"},
 		},
 	}, func(ctx context.Context, cmd *cli.Command, c *console.Console) (err error) {
 		in := console.Injection{Profiles: cmd.StringSlice("profile"), Scope: cmd.String("scope")}

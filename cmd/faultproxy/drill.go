@@ -19,7 +19,7 @@ import (
 func drillSettings() []cli.Flag {
 	const limits, abort = "Limits, which give the exit code", "Abort limits, which also end the fault at once"
 	return []cli.Flag{
-		&cli.StringFlag{Name: "for", Usage: "hold each fault for this `TIME`", DefaultText: "30s"},
+		&cli.StringFlag{Name: "for", Usage: "hold each fault for this `TIME`", DefaultText: "30s, or its hold"},
 		&cli.StringFlag{Name: "rate", Value: "5/s", Usage: "fire the probe at this `RATE`, answered or not"},
 		&cli.StringFlag{Name: "baseline", Value: "3s", Usage: "probe for this `TIME` before each fault"},
 		&cli.StringFlag{Name: "settle", Value: "3s", Usage: "call it cleared once healthy has stayed for this `TIME`"},
@@ -32,14 +32,14 @@ func drillSettings() []cli.Flag {
 		&cli.Uint32Flag{Name: "abort-failures", Category: abort, Usage: "when over `N` probes have not been healthy", HideDefault: true},
 		&cli.StringFlag{Name: "abort-latency", Category: abort, Usage: "when a probe has taken over this `TIME`"},
 		&cli.FloatFlag{Name: "abort-calls", Category: abort, Usage: "when a link takes over this `NUMBER` of calls for each probe", HideDefault: true},
-		topologyFlag(), serverFlag(),
+		topologyFlag(), borrowFlag(), shareFlag(),
 	}
 }
 
 func drillCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "drill",
-		Usage:     "hold a case's fault under steady probing; measure time to detect and to clear",
+		Usage:     "play a case's faults under steady probing; time detection, alerts and recovery",
 		ArgsUsage: "REPLAY...",
 		Flags:     append(append(drillSettings(), caseFlag(), suiteFlag(), profileFlag(), seedFlag()), outputFlags()...),
 		Action:    reporting(runDrill),

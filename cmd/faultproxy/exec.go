@@ -72,7 +72,7 @@ func execOptions(cmd *cli.Command) (execute.Options, error) {
 			return o, fmt.Errorf("--serve: %w", err)
 		}
 		host, port, _ := net.SplitHostPort(string(address))
-		o.Serve = &serve.Options{Port: port, Options: api.Options{Host: host, Token: os.Getenv("FAULTPROXY_TOKEN"), Log: slog.New(slog.DiscardHandler)}}
+		o.Serve = &serve.Options{Port: port, Options: api.Options{Host: host, Token: os.Getenv("FAULTPROXY_TOKEN"), Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}}
 	}
 	return o, nil
 }

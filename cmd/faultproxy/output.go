@@ -14,6 +14,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/faultproxy/faultproxy/internal/drill"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/report/render"
 )
@@ -114,9 +115,14 @@ func invalidateUnparsed(cmd *cli.Command, why error) {
 
 func reportCommand() *cli.Command {
 	return &cli.Command{
-		Name: "report", Usage: "merge the reports of shards, and render them; a missing shard exits 2", ArgsUsage: "DIR...",
-		Flags: outputFlags(),
-		Action: reporting(func(_ context.Context, cmd *cli.Command, _ report.Progress) (*report.Report, error) {
+		Name: "report", Usage: "merge the reports of shards, or write one of what was done on a server", ArgsUsage: "DIR...",
+		Description: "A missing shard exits 2.",
+		Flags: append(outputFlags(), serverFlag("report on the faults and the traffic of the server at this `URL`", ""),
+			&cli.StringFlag{Name: "since", Value: "1h", Usage: "with --server, go back this `TIME`"}),
+		Action: reporting(func(ctx context.Context, cmd *cli.Command, progress report.Progress) (*report.Report, error) {
+			if cmd.IsSet("server") || cmd.IsSet("since") {
+				return recount(ctx, cmd, progress)
+			}
 			if !cmd.Args().Present() {
 				return nil, errors.New("name the folders that --out wrote: faultproxy report DIR")
 			}
@@ -127,4 +133,24 @@ func reportCommand() *cli.Command {
 			return report.Merge(reports), nil
 		}),
 	}
+}
+
+func recount(ctx context.Context, cmd *cli.Command, progress report.Progress) (*report.Report, error) {
+	since, err := durationOf(cmd, "since")
+	if cmd.Args().Present() {
+		err = errors.New("name folders to merge, or give --server and --since, not both")
+	}
+	if err != nil {
+		return nil, err
+	}
+	servers, err := clientOf(ctx, cmd)
+	if err != nil {
+		return nil, err
+	}
+	defer servers.Close()
+	result, err := drill.Recount(ctx, servers, since)
+	if err == nil {
+		progress.Finished(&result.Cases[0])
+	}
+	return result, err
 }

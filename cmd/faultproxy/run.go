@@ -30,7 +30,7 @@ func runCommand() *cli.Command {
 			&cli.BoolFlag{Name: "prove", Usage: "also show that each replay fails on the variants in its fails_on"},
 			&cli.Uint16Flag{Name: "repeat", Value: 1, Usage: "run each case `N` times; a flaky one fails"},
 			&cli.StringFlag{Name: "hold", Usage: "lengthen each declared outage to this `TIME`"},
-			topologyFlag(), serverFlag(), seedFlag(),
+			topologyFlag(), borrowFlag(), shareFlag(), seedFlag(),
 		}, outputFlags()...),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			if cmd.Bool("list") && cmd.IsSet("out") {
@@ -98,7 +98,7 @@ func listCases(ctx context.Context, cmd *cli.Command) error {
 func runReplays(ctx context.Context, cmd *cli.Command, progress report.Progress) (*report.Report, error) {
 	runner := replay.Runner{
 		Lab:   script.NewLab(new(service.Supervisor), seedOf(cmd)),
-		Prove: cmd.Bool("prove"), Repeat: int(cmd.Uint16("repeat")), RerunFlags: repeatFlags(cmd, "topology", "server", "repeat"),
+		Prove: cmd.Bool("prove"), Repeat: int(cmd.Uint16("repeat")), RerunFlags: repeatFlags(cmd, "topology", "server", "share", "repeat"),
 		Progress: progress,
 	}
 	defer runner.Supervisor.Close()
@@ -124,8 +124,15 @@ func runReplays(ctx context.Context, cmd *cli.Command, progress report.Progress)
 // repeatFlags returns those of the flags that were given, for a command that reruns part of this one.
 func repeatFlags(cmd *cli.Command, names ...string) (args []string) {
 	for _, name := range names {
-		if cmd.IsSet(name) {
-			args = append(args, "--"+name, secret.HideForms(fmt.Sprint(cmd.Value(name))))
+		if !cmd.IsSet(name) {
+			continue
+		}
+		values, isList := cmd.Value(name).([]string)
+		if !isList {
+			values = []string{fmt.Sprint(cmd.Value(name))}
+		}
+		for _, value := range values {
+			args = append(args, "--"+name, secret.HideForms(value))
 		}
 	}
 	return args
@@ -135,14 +142,19 @@ func topologyFlag() cli.Flag {
 	return &cli.StringFlag{Name: "topology", Usage: "use this `FILE` in place of the nearest faultproxy.yaml", TakesFile: true}
 }
 
-func serverFlag() cli.Flag {
-	return &cli.StringFlag{Name: "server", Usage: "start nothing, and use the links of the server at this `URL`"}
+func borrowFlag() cli.Flag {
+	return serverFlag("start nothing, and use the links of the server at this `URL`", "")
 }
 
 func loaderOf(ctx context.Context, cmd *cli.Command) (loader *replayfile.Loader, err error) {
 	loader = &replayfile.Loader{Env: service.Snapshot(), Topology: cmd.String("topology")}
-	if cmd.IsSet("server") {
-		loader.Server, err = topology.Connect(ctx, cmd.String("server"), os.Getenv("FAULTPROXY_TOKEN"))
+	servers, err := serversOf(cmd)
+	switch {
+	case err != nil:
+	case cmd.IsSet("server"):
+		loader.Server, err = topology.Connect(ctx, servers)
+	case cmd.IsSet("share"):
+		err = errors.New("--share picks among servers, so it needs --server")
 	}
 	return loader, err
 }

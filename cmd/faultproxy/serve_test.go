@@ -53,10 +53,14 @@ func newDesk(t *testing.T) *desk {
 	t.Parallel()
 	d := &desk{t: t, dir: t.TempDir()}
 	d.write("faultproxy.yaml", servedTopology)
-	d.server = d.start("serve -port 0 -config faultproxy.yaml")
+	d.serve("0")
+	return d
+}
+
+func (d *desk) serve(port string) {
+	d.server = d.start("serve -port " + port + " -config faultproxy.yaml")
 	d.announced = d.server.readThrough("is serving")
 	d.url, d.cp = d.address(`serving on`), d.address(`link +cp`)
-	return d
 }
 
 func (d *desk) address(after string) string {

@@ -22,13 +22,14 @@ func (s *Server) journalQuery(r *http.Request, defaults journal.Query) (journal.
 	values := r.URL.Query()
 	after, afterErr := strconv.ParseUint(cmp.Or(values.Get("after"), fmt.Sprint(defaults.After)), 10, 64)
 	limit, limitErr := strconv.ParseUint(cmp.Or(values.Get("limit"), fmt.Sprint(defaults.Limit)), 10, 31)
+	eventsAfter, eventsErr := strconv.ParseUint(cmp.Or(values.Get("events_after"), fmt.Sprint(defaults.EventsAfter)), 10, 64)
 	failed, failedErr := strconv.ParseBool(cmp.Or(values.Get("failed"), "false"))
-	q := journal.Query{After: after, Limit: int(limit), Link: values.Get("link"), Scope: values.Get("scope"), Text: values.Get("text"), Failed: failed, Masked: true}
+	q := journal.Query{After: after, EventsAfter: eventsAfter, Limit: int(limit), Link: values.Get("link"), Scope: values.Get("scope"), Text: values.Get("text"), Failed: failed, Masked: true}
 	for text := range strings.FieldsFuncSeq(values.Get("again"), func(r rune) bool { return r == ',' }) {
 		seq, err := strconv.ParseUint(text, 10, 64)
 		q.Again, afterErr = append(q.Again, seq), cmp.Or(afterErr, err)
 	}
-	if afterErr != nil || limitErr != nil {
+	if afterErr != nil || limitErr != nil || eventsErr != nil {
 		return q, refuse(http.StatusBadRequest, "after and limit are whole numbers, and again is a list of them")
 	}
 	if failedErr != nil {
@@ -51,13 +52,23 @@ func (s *Server) readJournal(r *http.Request) (journal.Page, error) {
 	if err != nil {
 		return journal.Page{}, err
 	}
-	return s.Hub.Journal().Read(q), nil
+	return readWithEvents(s.Hub.Journal(), q), nil
+}
+
+func readWithEvents(j *journal.Journal, q journal.Query) journal.Page {
+	page := j.Read(q)
+	page.Events, page.EventMark = j.Events(q.EventsAfter, q.Link, q.Limit)
+	page.Events = slices.DeleteFunc(page.Events, func(e journal.Event) bool {
+		return q.Scope != "" && e.Scope != q.Scope || !strings.Contains(strings.ToLower(e.Fault), strings.ToLower(q.Text))
+	})
+	return page
 }
 
 // streamJournal sends server-sent events. It polls the journal, so the links do
 // no work for a viewer, and a slow one can only fall behind.
 func (s *Server) streamJournal(w http.ResponseWriter, r *http.Request) {
-	q, err := s.journalQuery(r, journal.Query{After: s.Hub.Journal().Mark()})
+	_, eventMark := s.Hub.Journal().Events(0, "", 1)
+	q, err := s.journalQuery(r, journal.Query{After: s.Hub.Journal().Mark(), EventsAfter: eventMark})
 	if err != nil {
 		s.fail(w, r, err)
 		return
@@ -68,7 +79,7 @@ func (s *Server) streamJournal(w http.ResponseWriter, r *http.Request) {
 	follower := follower{journal: s.Hub.Journal(), query: q}
 	ticks := time.Tick(streamPace)
 	for sent := (time.Time{}); ; {
-		if page := follower.next(); len(page.Entries)+len(page.Dropped) > 0 || time.Since(sent) > heartbeat {
+		if page := follower.next(); len(page.Entries)+len(page.Dropped)+len(page.Events) > 0 || time.Since(sent) > heartbeat {
 			data, _ := marshal(page) // plain fields always encode
 			_ = control.SetWriteDeadline(time.Now().Add(time.Minute))
 			if _, err := fmt.Fprintf(w, "data: %s\n", data); err != nil || control.Flush() != nil {
@@ -98,8 +109,8 @@ type openEntry struct {
 }
 
 func (f *follower) next() journal.Page {
-	page := f.journal.Read(f.query)
-	f.query.After = page.Mark
+	page := readWithEvents(f.journal, f.query)
+	f.query.After, f.query.EventsAfter = page.Mark, page.EventMark
 	var ready []journal.Entry
 	var open []openEntry
 	for _, o := range f.open {

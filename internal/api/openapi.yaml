@@ -149,7 +149,7 @@ paths:
   /v1/journal:
     get:
       summary: Read the journal, oldest first
-      parameters: [{$ref: '#/components/parameters/link'}, {$ref: '#/components/parameters/scope'}, {$ref: '#/components/parameters/after'}, {$ref: '#/components/parameters/again'}, {$ref: '#/components/parameters/limit'}, {$ref: '#/components/parameters/failed'}, {$ref: '#/components/parameters/text'}]
+      parameters: [{$ref: '#/components/parameters/link'}, {$ref: '#/components/parameters/scope'}, {$ref: '#/components/parameters/after'}, {$ref: '#/components/parameters/again'}, {$ref: '#/components/parameters/events_after'}, {$ref: '#/components/parameters/limit'}, {$ref: '#/components/parameters/failed'}, {$ref: '#/components/parameters/text'}]
       responses:
         '200': {description: OK, content: {application/json: {schema: {$ref: '#/components/schemas/Page'}}}}
         default: {$ref: '#/components/responses/Refusal'}
@@ -169,6 +169,7 @@ components:
     scope: {name: scope, in: query, description: Only what this scope sees, schema: {type: string}}
     after: {name: after, in: query, description: Only entries that began after this mark, schema: {type: integer, minimum: 0}}
     limit: {name: limit, in: query, description: Only the newest so many; 0 is all, schema: {type: integer, minimum: 0, default: 1000}}
+    events_after: {name: events_after, in: query, description: "Only events after this mark", schema: {type: integer}}
     again: {name: again, in: query, description: "Also these entries from before `after`: their seq, in order, with commas between", schema: {type: string}}
     failed: {name: failed, in: query, description: Only what failed or met a fault, schema: {type: boolean}}
     text: {name: text, in: query, description: "Only entries whose call, outcome or faults hold this, in any case", schema: {type: string}}
@@ -277,6 +278,7 @@ components:
     NewScope:
       type: object
       properties:
+        digests: {type: array, items: {type: object}, description: "Each is a link, a JSONPath as path, and a key: the journal gets a keyed sum of that part of each request's body"}
         name: {type: string, description: "The default is random"}
         baggage: {type: boolean, description: "Only requests whose baggage header has faultproxy=NAME"}
         ttl: {type: string, description: "Such as 5m; the default is 30s, and the limit 7 days"}
@@ -313,6 +315,23 @@ components:
         entries: {type: array, items: {$ref: '#/components/schemas/Entry'}}
         mark: {type: integer, description: "Pass it as after, to get what follows"}
         dropped: {type: array, items: {type: string}, description: "Links that have lost entries which the query asked for"}
+        events: {type: array, items: {$ref: '#/components/schemas/Event'}}
+        event_mark: {type: integer, description: "Pass it as events_after"}
+    Event:
+      type: object
+      description: A fault's start, change or end
+      required: [seq, time, event, link, id, fault, hits]
+      properties:
+        seq: {type: integer}
+        time: {type: string}
+        event: {type: string, description: "started, changed or ended"}
+        detail: {type: string, description: "Such as cleared, expired, on or off"}
+        link: {type: string}
+        id: {type: string}
+        fault: {type: string}
+        scope: {type: string}
+        expires: {type: string, description: "Unless its scope is renewed"}
+        hits: {type: integer}
     Entry:
       type: object
       required: [seq, link, conn, start, seconds, forwarded, bytes_up, bytes_down]
@@ -329,6 +348,7 @@ components:
         target: {type: string}
         headers: {type: object, additionalProperties: {type: array, items: {type: string}}}
         http2: {type: boolean}
+        digests: {type: array, items: {type: string}, description: "Keyed sums of the parts of its body that a scope asks for"}
         body_sum: {type: integer, description: "Equal for equal request bodies, within one run of the server"}
         forwarded: {type: integer, description: "How many times the upstream was sent it"}
         status: {type: integer, description: "As the client saw it"}

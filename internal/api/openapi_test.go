@@ -136,7 +136,7 @@ func TestOpenAPIDescribesTheRealReplies(t *testing.T) {
 	require.NoError(t, r.Hub.StartCapturing(hub.Capturing{}))
 	call(201, "POST /v1/links", `{"name": "shop", "capture": "shop.example.com"}`)
 	call(201, "POST /v1/faults", `"twice"`)
-	call(201, "POST /v1/scopes", `{"name": "s", "baggage": true, "ttl": "1h", "faults": []}`)
+	call(201, "POST /v1/scopes", `{"name": "s", "baggage": true, "ttl": "1h", "faults": [], "digests": [{"link": "a", "path": "$.a", "key": "k"}]}`)
 	call(201, "POST /v1/scopes/{scope}/faults", `{"link": "cp", "reset": true, "for": "1ms"}`)
 	require.Eventually(t, func() bool { return r.Hub.Faults()[1].Expired }, v1Patience, v1Patience/5000)
 	for range 2 {
@@ -144,7 +144,7 @@ func TestOpenAPIDescribesTheRealReplies(t *testing.T) {
 	}
 	call(200, "GET /v1/journal", "")
 	r.Hub.Journal().Begin(journal.Entry{
-		Link: "cp", From: "app", To: "a:80", Note: "a note", ReplyType: "text/plain", Code: "40001", UpstreamCode: journal.OK, RepeatCode: journal.OK, Stopped: true, HTTP2: true, NamesUpstream: true,
+		Link: "cp", From: "app", To: "a:80", Note: "a note", ReplyType: "text/plain", Code: "40001", UpstreamCode: journal.OK, RepeatCode: journal.OK, Stopped: true, HTTP2: true, Digests: []string{"a"}, NamesUpstream: true,
 		Target: "/?client_token=a", Effect: journal.Pending, Others: []string{"a"}, Parts: []journal.Part{{Text: "a", Effect: journal.Pending}},
 	})
 	pooled, err := net.Dial("tcp", strings.TrimPrefix(r.cp, "http://"))

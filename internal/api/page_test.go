@@ -49,7 +49,8 @@ func TestPageSwitchesAProfileOnAndClearsIt(t *testing.T) {
 	page.Await(".node", "fault: status")
 
 	page.Click("#journal-failed")
-	page.Await("#journal td:nth-child(3)", `^GET /during$`)
+	page.Await("#journal tr:not(.event) td:nth-child(3)", `^GET /during$`)
+	page.Await("#journal tr.event", `(?s)fault \{link: cp, status: 503\}\s+expires at.*started`)
 	page.Fill("#journal-text", "nothing like this")
 	page.Await("#journal-note", "Nothing in the journal fits")
 
@@ -69,7 +70,7 @@ func TestPageKeepsMarkupAsText(t *testing.T) {
 	r.must(201, "POST /v1/faults", `{"link": "`+markup+`", "body": "`+markup+`"}`)
 	r.send(odd.URL, "GET /?"+markup, "") // a query goes on the wire as it is written
 	page := openPage(t, r.url)
-	for _, place := range []string{".node b", "#faults code", "#profiles b", "#journal td:nth-child(2)", "#journal td:nth-child(3)"} {
+	for _, place := range []string{".node b", "#faults code", "#profiles b", "#journal tr:not(.event) td:nth-child(2)", "#journal tr:not(.event) td:nth-child(3)"} {
 		page.Await(place, regexp.QuoteMeta(markup))
 	}
 	page.Fill("#journal-link", markup)

@@ -52,13 +52,13 @@ type Server struct {
 	proxies    *proxies
 	stats      *stats
 	largeCalls chan struct{} // has a token for each that is being answered
-
+	boot       string
 }
 
 // New builds the routes.
 func New(o Options) *Server {
 
-	s := &Server{Options: o, router: mux.NewRouter().UseEncodedPath().SkipClean(true), stats: newStats(o.Hub), largeCalls: make(chan struct{}, largeCallsAtOnce)}
+	s := &Server{Options: o, boot: requestID(), router: mux.NewRouter().UseEncodedPath().SkipClean(true), stats: newStats(o.Hub), largeCalls: make(chan struct{}, largeCallsAtOnce)}
 	s.proxies = &proxies{hub: o.Hub, host: o.Host, toxics: map[string][]*toxic{}}
 	s.routeToxiproxy()
 	s.routeV1()
@@ -76,6 +76,7 @@ func New(o Options) *Server {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set(apiclient.BootHeader, s.boot)
 	w.Header().Set("X-Toxiproxy-Request-Id", requestID())
 	if err := s.admit(w, r); err != nil && isPage(r) && asRefusal(err).Status == http.StatusUnauthorized {
 		writePage(w, http.StatusUnauthorized) // it holds no data, and asks for the token

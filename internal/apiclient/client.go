@@ -10,12 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/control"
@@ -27,11 +29,16 @@ import (
 // DefaultServer is where `faultproxy serve` listens unless told otherwise.
 const DefaultServer = "http://127.0.0.1:8474"
 
+// BootHeader has a value of its own each time that a server starts.
+const BootHeader = "Faultproxy-Boot"
+
 // Client is a server's links. It implements control.Network.
 type Client struct {
 	base  *url.URL
 	token string
 	http  http.Client
+
+	boot atomic.Pointer[string]
 
 	mu       sync.Mutex
 	renewals map[string]func() // by scope: stops the renewing, and waits
@@ -56,6 +63,9 @@ func New(server, token string) (*Client, error) {
 
 // URL is the server's address, without credentials.
 func (c *Client) URL() string { return c.base.String() }
+
+// Boot tells the start of the server that last answered from its other starts.
+func (c *Client) Boot() string { return *cmp.Or(c.boot.Load(), new("")) }
 
 // Close drops idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
@@ -88,6 +98,7 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (io
 	} else if err != nil {
 		return nil, fmt.Errorf("no answer from %s: %w; is `faultproxy serve` running there?", c.base, errors.Unwrap(err))
 	}
+	c.boot.Store(new(reply.Header.Get(BootHeader)))
 	if reply.StatusCode/100 == 2 {
 		return reply.Body, nil
 	}
@@ -169,7 +180,7 @@ func encodeQuery(q journal.Query) url.Values {
 		again = append(again, strconv.FormatUint(seq, 10))
 	}
 	return url.Values{
-		"after": {strconv.FormatUint(q.After, 10)}, "again": {strings.Join(again, ",")}, "link": {q.Link}, "scope": {q.Scope},
+		"after": {strconv.FormatUint(q.After, 10)}, "events_after": {strconv.FormatUint(q.EventsAfter, 10)}, "again": {strings.Join(again, ",")}, "link": {q.Link}, "scope": {q.Scope},
 		"limit": {strconv.Itoa(q.Limit)}, "failed": {strconv.FormatBool(q.Failed)}, "text": {q.Text},
 	}
 }
@@ -187,7 +198,9 @@ func (c *Client) Now(ctx context.Context) (control.Cursor, error) {
 
 // Read implements control.Network.
 func (c *Client) Read(ctx context.Context, q control.Query) (control.Page, error) {
-	page, err := c.Journal(ctx, q.OfOneJournal())
+	own := q.OfOneJournal()
+	own.EventsAfter = math.MaxUint64
+	page, err := c.Journal(ctx, own)
 	return control.PageOf(page), err
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // lease is how long a scope outlives a client that has died.
-const lease = 6 * time.Second
+const lease = 5 * time.Second
 
 func scopePath(name string) string { return "/v1/scopes/" + url.PathEscape(name) }
 
@@ -69,6 +69,18 @@ func (c *Client) Scope(ctx context.Context, name string) (control.ScopeStatus, e
 // Scopes lists the scopes.
 func (c *Client) Scopes(ctx context.Context) ([]control.ScopeStatus, error) {
 	return call[[]control.ScopeStatus](ctx, c, http.MethodGet, "/v1/scopes", nil)
+}
+
+// Abandon stops renewing every scope, and so leaves them to lapse.
+func (c *Client) Abandon() {
+	c.mu.Lock()
+	renewals := c.renewals
+	c.renewals = map[string]func(){}
+	c.mu.Unlock()
+	for _, stop := range renewals {
+		stop()
+	}
+	c.Close()
 }
 
 // CloseScope implements control.Network.

@@ -1,7 +1,6 @@
 package checks
 
 import (
-	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 // count running, so that a check after every one of many steps costs only what is new.
 type callLog struct {
 	entries []journal.Entry
+	bySeq   map[uint64]int
 
 	dropped []string
 
@@ -34,14 +34,14 @@ type connection struct {
 }
 
 func newCallLog() *callLog {
-	return &callLog{withFeature: map[string][]int{}, counts: map[string]*callCount{}, carried: map[connection]bool{}, leadsRound: map[string]bool{}}
+	return &callLog{bySeq: map[uint64]int{}, withFeature: map[string][]int{}, counts: map[string]*callCount{}, carried: map[connection]bool{}, leadsRound: map[string]bool{}}
 }
 
 // take adds a page's new entries, and brings its earlier ones up to date.
 func (l *callLog) take(page journal.Page) {
 	l.dropped = append(l.dropped, page.Dropped...)
 	for _, e := range page.Entries {
-		i, known := slices.BinarySearchFunc(l.entries, e.Seq, func(e journal.Entry, seq uint64) int { return cmp.Compare(e.Seq, seq) })
+		i, known := l.bySeq[e.Seq]
 		switch {
 		case known:
 			l.entries[i] = e
@@ -60,7 +60,7 @@ func (l *callLog) take(page journal.Page) {
 
 func (l *callLog) add(e journal.Entry) {
 	i := len(l.entries)
-	l.entries = append(l.entries, e)
+	l.entries, l.bySeq[e.Seq] = append(l.entries, e), i
 	for _, feature := range slices.Compact(slices.Sorted(slices.Values(featuresOf(&e)))) {
 		l.withFeature[feature] = append(l.withFeature[feature], i)
 	}
@@ -130,8 +130,9 @@ type callCount struct {
 	scanned int // of the entries with that feature
 
 	calls    int
-	doubtful int  // calls that may match, but for what is masked in them
-	nested   bool // a call may hold any number of the statements that are counted
+	doubtful int   // calls that may match, but for what is masked in them
+	unseen   []int // calls whose body has yet to be looked at
+	nested   bool  // a call may hold any number of the statements that are counted
 	settled  journal.Tally
 	open     []int // calls that are not in settled yet
 
@@ -159,16 +160,20 @@ func (l *callLog) count(check *CallCheck) *callCount {
 		}
 		l.counts[key] = c
 	}
-	for _, i := range l.withFeature[c.feature][c.scanned:] {
-		switch e := &l.entries[i]; {
-		case !e.IsOn(check.Link):
-		case check.connections, e.IsRequest() && check.Match.Matches(toxics.CallOf(e)):
+	head, unseen := check.head(), slices.Concat(c.unseen, l.withFeature[c.feature][c.scanned:])
+	c.unseen, c.scanned = nil, len(l.withFeature[c.feature])
+	for _, i := range unseen {
+		e := &l.entries[i]
+		switch selects, known := check.selectsBody(e); {
+		case !e.IsOn(check.Link), known && !selects:
+		case check.connections, e.IsRequest() && head.Matches(toxics.CallOf(e)) && known:
 			c.add(i, e)
-		case e.IsRequest() && e.Masked && mayMatch(check.Match, e):
+		case e.IsRequest() && head.Matches(toxics.CallOf(e)):
+			c.unseen = append(c.unseen, i)
+		case e.IsRequest() && e.Masked && mayMatch(head, e):
 			c.doubtful++
 		}
 	}
-	c.scanned = len(l.withFeature[c.feature])
 	c.open = slices.DeleteFunc(c.open, func(i int) bool {
 		e := &l.entries[i]
 		c.troubled[e.Request()] = c.troubled[e.Request()] || e.Failed() || len(e.Faults) > 0 || e.RetryAfter > 0

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/evidence"
+	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/topology"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -27,6 +29,8 @@ type Checks struct {
 	Within  *time.Duration    `key:"within" doc:"The step took no longer than this"`
 	TextChecks
 	JSON   conf.PathValues       `key:"json" doc:"JSONPath to value; types are strict"`
+	Number map[string]Bounds     `key:"number" doc:"JSONPath to the range of its number"`
+	Metric map[string]Bounds     `key:"metric" doc:"A series of Prometheus text, with some of its labels, to the range of their sum"`
 	Shape  Shape                 `key:"shape" doc:"The JSON's exact keys and types, as in {id: string, tags: [string]}"`
 	SHA256 Digest                `key:"sha256" doc:"The digest of the body, or of standard output"`
 	Logs   map[string]TextChecks `key:"logs" doc:"What each service printed during the case"`
@@ -135,7 +139,7 @@ func (c *Checks) DecodeNode(d conf.Decoder, n *conf.Node) error {
 	if own, _ := n.Split(conf.KeysOf[Checks]()...); len(own.Pairs) == 0 {
 		return errors.New("this checks nothing")
 	}
-	return cmp.Or(refuseEmpty(n, map[string]bool{"json": true, "shape": true}), c.refuseVacuous())
+	return cmp.Or(refuseEmpty(n, map[string]bool{"json": true, "shape": true}), c.refuseVacuous(), c.validateNumbers())
 }
 
 // refuseVacuous finds a check whose outcome would not depend on the evidence.
@@ -179,7 +183,22 @@ func (c *CallCheck) Validate() error {
 	if c.Count == nil && c.AtMost == nil && c.MinGap == nil && c.EffectsAtMost == nil && !c.BacksOff && none(c.AtLeast) && none(c.EffectsAtLeast) {
 		return errors.New("this checks nothing; add count, at_least, at_most, min_gap, backs_off or a bound on effects")
 	}
-	return evidence.CheckJournalMatch(c.Match)
+	return evidence.CheckJournalMatch(c.head())
+}
+
+// head is the match without its part on the body.
+func (c *CallCheck) head() *toxics.Match {
+	if c.Match == nil || c.Match.JSON == nil {
+		return c.Match
+	}
+	head := *c.Match
+	head.JSON = nil
+	return &head
+}
+
+// selectsBody reports whether a request's body is one that is counted, and whether that can be told.
+func (c *CallCheck) selectsBody(e *journal.Entry) (selects, known bool) {
+	return toxics.MatchDigests(e, cmp.Or(c.Match, new(toxics.Match)).JSON, topology.DigestKey)
 }
 
 // onWire are the checks that need no output.
@@ -214,6 +233,9 @@ func (c *Checks) Fit(verb string, action *probe.Action, top *topology.Instance) 
 			return call.Pos.Wrap(err)
 		}
 		top.Watch(call.Link)
+		for _, wanted := range cmp.Or(call.Match, new(toxics.Match)).JSON {
+			top.NeedDigest(call.Link, wanted.Path)
+		}
 		call.connections = !protocol.Takes(toxics.Request)
 		if call.connections && call.Match != nil {
 			err = fmt.Errorf("link %q is plain TCP, so it has connections to count but no requests to match", call.Link)
@@ -252,6 +274,11 @@ func (c *Checks) expectErrorInChoices() {
 
 func (c *Checks) expectsError() bool {
 	return c.anywhere(func(c *Checks) bool { return c.Error != "" })
+}
+
+// AllowsFor reports whether the checks could hold of an output that failed as this one did, or are about such a failure.
+func (c *Checks) AllowsFor(o *probe.Output) bool {
+	return (o.Error == "" || c.expectsError()) && (o.Status < http.StatusBadRequest || c.anywhere(func(c *Checks) bool { return c.Status != nil }))
 }
 
 // anywhere reports whether holds is true of these checks or of a choice within them. It is false of none.

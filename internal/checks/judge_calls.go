@@ -68,13 +68,17 @@ func (c *CallCheck) judge(v *callVerdict, wire *evidence.Wire, log *callLog) {
 	if !c.connections {
 		unread = log.unread(c.Link)
 	}
-	calls := figure{Bounds: journal.Bounds{Least: count.calls, Most: count.calls + count.doubtful + len(unread)}, got: fmt.Sprint("the wire saw ", count.calls)}
+	calls := figure{Bounds: journal.Bounds{Least: count.calls, Most: count.calls + count.doubtful + len(count.unseen) + len(unread)}, got: fmt.Sprint("the wire saw ", count.calls)}
 	calls.doubt = "the server masks the part of some calls that the match is about"
+	if len(count.unseen) > 0 {
+		calls.doubt, calls.pending = "the body of "+report.Count(len(count.unseen), "more call")+" was not looked at", true
+	}
 	if len(unread) > 0 {
 		calls.doubt = report.Count(len(unread), "connection") + " failed before a request could be read; a request fault, such as reset, shows each attempt"
 	}
 	effects := figure{of: " to take effect", doubt: "it is not known what came of the rest: the upstream never said, or their transaction is still open"}
 	effects.Bounds, effects.pending = log.effects(count, c.Match)
+	effects.Most += len(count.unseen)
 	if count.nested {
 		effects.Most, effects.doubt = math.MaxInt, "a DO block, or a query with a string that ends in a backslash, may hold more"
 	}

@@ -56,6 +56,8 @@ func (c *Checks) JudgeOutput(o *probe.Output) []report.Problem {
 	}
 	c.judgeText(&f, c.at, "the output", o.Text(), o.Cut)
 	c.judgeJSON(&f, o)
+	c.judgeNumbers(&f, o)
+	c.judgeMetrics(&f, o)
 	if c.SHA256 != "" {
 		if got := o.Digest(); got == nil {
 			f.add(c.at("sha256"), "sha256 "+string(c.SHA256), "the output is incomplete: "+o.Cut)

@@ -6,6 +6,7 @@ import (
 	"math/big"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -87,6 +88,29 @@ func (n *Node) UnmarshalJSON(data []byte) error {
 		*n = *parsed
 	}
 	return err
+}
+
+// Canonical is a text that just the values which are Equal have in common.
+func (n *Node) Canonical() string {
+	var parts []string
+	switch n.JSONType() {
+	case "number":
+		if exact := n.exact(); exact != nil {
+			return exact.String()
+		}
+	case "array":
+		for _, item := range n.Items {
+			parts = append(parts, item.Canonical())
+		}
+		return "[" + strings.Join(parts, ",") + "]"
+	case "object":
+		for _, p := range n.Pairs {
+			parts = append(parts, strconv.Quote(p.Key.Text)+":"+p.Value.Canonical())
+		}
+		slices.Sort(parts)
+		return "{" + strings.Join(parts, ",") + "}"
+	}
+	return n.JSON()
 }
 
 // Equal compares two values as JSON: types are strict, and key order is free.

@@ -12,9 +12,9 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/faultproxy/faultproxy/internal/apiclient"
 	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/evidence"
+	"github.com/faultproxy/faultproxy/internal/fleet"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/toxics"
@@ -22,7 +22,7 @@ import (
 
 // Console prints for a person, or as one JSON value to a line.
 type Console struct {
-	Server *apiclient.Client
+	Server fleet.Servers
 	Out    io.Writer
 	JSON   bool
 }
@@ -43,6 +43,13 @@ func table(rows [][]string) string {
 	}
 	_ = w.Flush()
 	return out.String()
+}
+
+func describe(f control.FaultStatus) string {
+	if f.Servers == 0 {
+		return f.Fault.String()
+	}
+	return f.Fault.String() + " on " + report.Count(f.Servers, "server")
 }
 
 func timeLeft(f control.FaultStatus) string {
@@ -86,7 +93,7 @@ func (c *Console) Status(ctx context.Context) error {
 	}
 	faults := [][]string{{"ID", "HITS", "LEFT", "SCOPE", "FAULT"}}
 	for _, f := range status.Faults {
-		faults = append(faults, []string{f.ID, fmt.Sprint(f.Hits), timeLeft(f), cmp.Or(f.Scope, "-"), f.Fault.String()})
+		faults = append(faults, []string{f.ID, fmt.Sprint(f.Hits), timeLeft(f), cmp.Or(f.Scope, "-"), describe(f)})
 	}
 	if len(faults) == 1 {
 		faults = [][]string{{"no faults"}}
@@ -138,7 +145,7 @@ func describeCleared(faults []control.FaultStatus) string {
 	}
 	var out strings.Builder
 	for _, f := range faults {
-		fmt.Fprintf(&out, "cleared %s after %s\n", f.Fault, report.Count(f.Hits, "hit"))
+		fmt.Fprintf(&out, "cleared %s after %s\n", describe(f), report.Count(f.Hits, "hit"))
 	}
 	return out.String()
 }
@@ -151,7 +158,7 @@ func (c *Console) Tail(ctx context.Context, q journal.Query, match *toxics.Match
 	wanted := func(e journal.Entry) bool {
 		return match == nil || len(evidence.Calls([]journal.Entry{e}, e.Link, match)) > 0
 	}
-	last := q.Limit
+	last, withEvents := q.Limit, match == nil && q.Scope == ""
 	q.Limit = max(last, 1)
 	if match != nil {
 		q.Limit = 0
@@ -161,21 +168,50 @@ func (c *Console) Tail(ctx context.Context, q journal.Query, match *toxics.Match
 		return err
 	}
 	entries := slices.DeleteFunc(page.Entries, func(e journal.Entry) bool { return !wanted(e) })
-	c.printEntries(journal.Page{Entries: entries[max(len(entries)-last, 0):]}, wanted)
+	lines := linesOf(journal.Page{Entries: entries, Events: page.Events}, wanted, withEvents)
+	c.print(lines[max(len(lines)-last, 0):])
 	if !follow {
 		return nil
 	}
-	q.After, q.Limit = page.Mark, 0
-	return c.Server.Follow(ctx, q, func(page journal.Page) { c.printEntries(page, wanted) })
+	q.After, q.EventsAfter, q.Limit = page.Mark, page.EventMark, 0
+	return c.Server.Follow(ctx, q, func(page journal.Page) { c.printPage(page, wanted, withEvents) })
 }
 
-func (c *Console) printEntries(page journal.Page, wanted func(journal.Entry) bool) {
+// line is an entry or an event.
+type line struct {
+	at    time.Time
+	value fmt.Stringer
+}
+
+// event has a key of its own in JSON, so that it is never read as an entry.
+type event struct {
+	journal.Event `json:"event"`
+}
+
+func linesOf(page journal.Page, wanted func(journal.Entry) bool, withEvents bool) (lines []line) {
+	for _, e := range page.Entries {
+		if wanted(e) {
+			lines = append(lines, line{e.Start, e})
+		}
+	}
+	for _, e := range page.Events {
+		if withEvents {
+			lines = append(lines, line{e.Time, event{e}})
+		}
+	}
+	slices.SortStableFunc(lines, func(a, b line) int { return a.at.Compare(b.at) })
+	return lines
+}
+
+func (c *Console) print(lines []line) {
+	for _, l := range lines {
+		show(c, l.value, l.at.Local().Format("15:04:05.000 ")+l.value.String()+"\n")
+	}
+}
+
+func (c *Console) printPage(page journal.Page, wanted func(journal.Entry) bool, withEvents bool) {
 	if len(page.Dropped) > 0 {
 		show(c, map[string][]string{"dropped": page.Dropped}, "(entries were dropped before they could be shown)\n")
 	}
-	for _, e := range page.Entries {
-		if wanted(e) {
-			show(c, e, e.Start.Local().Format("15:04:05.000 ")+e.String()+"\n")
-		}
-	}
+	c.print(linesOf(page, wanted, withEvents))
 }

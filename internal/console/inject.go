@@ -79,7 +79,7 @@ func (c *Console) Inject(ctx context.Context, in Injection) error {
 	}
 	var text strings.Builder
 	for _, f := range scope.Faults {
-		fmt.Fprintf(&text, "injected %s\n", f.Fault)
+		fmt.Fprintf(&text, "injected %s\n", describe(f))
 	}
 	if scope.Baggage {
 		fmt.Fprintf(&text, "only for requests with the header  baggage: faultproxy=%s\n", scope.Name)
@@ -126,5 +126,5 @@ func (c *Console) showHits(ctx context.Context, scope control.ScopeStatus) error
 			return e.IsOn(f.Fault.Link) && slices.Contains(e.Faults, f.Fault.Kind.Name)
 		})
 	}
-	return c.Server.Follow(ctx, journal.Query{After: scope.Mark, Scope: scope.Name}, func(page journal.Page) { c.printEntries(page, touched) })
+	return c.Server.Follow(ctx, journal.Query{After: scope.Mark, Scope: scope.Name}, func(page journal.Page) { c.printPage(page, touched, false) })
 }

@@ -39,15 +39,17 @@ type FaultStatus struct {
 	MayBeMet bool      `json:"may_be_met,omitempty"`
 	Since    time.Time `json:"since"`
 	Expires  time.Time `json:"expires,omitzero"`
+	Servers  int       `json:"servers,omitempty"` // that have it, among several
 	Expired  bool      `json:"expired,omitempty"` // its `for` ran out; its scope keeps it for the count
 }
 
 // ScopeSpec asks for a scope.
 type ScopeSpec struct {
-	Name    string         `key:"name" doc:"The default is a random name"`
-	TTL     time.Duration  `key:"ttl" doc:"The scope ends this long after it was last renewed"`
-	Baggage bool           `key:"baggage" doc:"Touch only requests whose baggage header has faultproxy=<name>"`
-	Faults  []toxics.Fault `key:"faults" doc:"The first faults"`
+	Name    string          `key:"name" doc:"The default is a random name"`
+	TTL     time.Duration   `key:"ttl" doc:"The scope ends this long after it was last renewed"`
+	Baggage bool            `key:"baggage" doc:"Touch only requests whose baggage header has faultproxy=<name>"`
+	Faults  []toxics.Fault  `key:"faults" doc:"The first faults"`
+	Digests []toxics.Digest `key:"digests" doc:"Parts of request bodies to journal sums of, for as long as it lasts"`
 }
 
 // ScopeStatus is a scope as it stands.

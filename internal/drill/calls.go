@@ -11,11 +11,12 @@ import (
 
 // callCounter keeps when each call began. It reads the journal as the drill goes, since that is bounded.
 type callCounter struct {
-	network control.Network
-	read    control.Cursor
-	carried map[connection]bool    // whether each connection that was seen has carried a request
-	starts  map[string][]time.Time // by this machine's clock
-	lost    []string               // links whose entries were dropped unread
+	network     control.Network
+	read        control.Cursor
+	carried     map[connection]bool    // whether each connection that was seen has carried a request
+	starts      map[string][]time.Time // by this machine's clock
+	serversLost bool
+	lost        []string // links whose entries were dropped unread
 }
 
 type connection struct {
@@ -36,6 +37,7 @@ func (c *callCounter) update(ctx context.Context) error {
 		return err
 	}
 	c.read, c.lost = page.Next, append(c.lost, page.Dropped...)
+	c.serversLost = c.serversLost || page.Lost != nil
 	now := time.Now()
 	for _, e := range page.Entries {
 		if c.isCall(&e) {

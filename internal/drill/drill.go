@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -28,7 +27,7 @@ const (
 type Options struct {
 	Rate     conf.Frequency
 	Baseline time.Duration
-	Hold     time.Duration // zero is DefaultHold, or a longer hold that the case declares
+	Hold     time.Duration // of each fault; zero is what the case declares, or DefaultHold
 	Settle   time.Duration // how long healthy must stay
 	GiveUp   time.Duration // how long recovery is waited for
 
@@ -86,7 +85,7 @@ func (d *Drill) plan(cases []*replayfile.Case, result *report.Report) (rounds []
 	if d.Rate.Count < 1 || d.interval() < time.Second/MaxRate {
 		return nil, fmt.Errorf("--rate must be above 0 and at most %d/s", MaxRate)
 	}
-	var passedOver, unchecked []string
+	var passedOver []string
 	var reasons []error
 	for _, c := range cases {
 		rehearsal, err := rehearse(c)
@@ -98,7 +97,7 @@ func (d *Drill) plan(cases []*replayfile.Case, result *report.Report) (rounds []
 		if err != nil {
 			return nil, err
 		}
-		rounds, unchecked = append(rounds, r), append(unchecked, rehearsal.unchecked...)
+		rounds = append(rounds, r)
 	}
 	if rounds == nil || d.Named && reasons != nil {
 		return nil, errors.Join(reasons...)
@@ -106,28 +105,27 @@ func (d *Drill) plan(cases []*replayfile.Case, result *report.Report) (rounds []
 	if passedOver != nil {
 		result.Notes = append(result.Notes, "Not drilled (--case NAME says why): "+strings.Join(passedOver, ", ")+".")
 	}
-	slices.Sort(unchecked)
-	if unchecked != nil {
-		result.Notes = append(result.Notes, "Not checked, since no single probe can be shown to have caused them: "+strings.Join(slices.Compact(unchecked), " and ")+".")
-	}
 	return rounds, nil
 }
 
 func (d *Drill) newRound(c *replayfile.Case, rehearsal *rehearsal) (*round, error) {
 	o := d.Options
-	o.Hold, o.ClearWithin = cmp.Or(o.Hold, DefaultHold), cmp.Or(o.ClearWithin, c.Replay.RecoverWithin())
-	for _, hold := range c.Holds {
-		if d.Hold != 0 && d.Hold < hold.For {
-			return nil, hold.Pos.Errorf("--for %s is shorter than the %s declared here; it may only lengthen an outage", conf.FormatDuration(d.Hold), conf.FormatDuration(hold.For))
-		}
-		o.Hold = max(o.Hold, hold.For)
-	}
+	o.ClearWithin = cmp.Or(o.ClearWithin, c.Replay.RecoverWithin())
 	o.GiveUp = max(o.GiveUp, o.ClearWithin)
+	length := o.Baseline + o.GiveUp + time.Duration(rehearsal.stages())*cmp.Or(o.Hold, DefaultHold)
+	for _, hold := range c.Holds {
+		if o.Hold != 0 && o.Hold < hold.For {
+			return nil, hold.Pos.Errorf("--for %s is shorter than the %s declared here; it may only lengthen an outage", conf.FormatDuration(o.Hold), conf.FormatDuration(hold.For))
+		}
+		length += hold.For
+	}
 	switch {
-	case o.Hold < o.interval():
+	case cmp.Or(o.Hold, DefaultHold) < o.interval():
 		return nil, errors.New("--for is shorter than the time between probes, so the fault might meet none; raise --rate")
-	case (o.Baseline+o.Hold+o.GiveUp)/o.interval() > MaxProbes:
+	case length/o.interval() > MaxProbes:
 		return nil, fmt.Errorf("this drill could take over the limit of %d probes for one case; lower --rate or --for", MaxProbes)
+	case !rehearsal.hasProbe() && (o.DetectWithin > 0 || o.MinSuccess > 0 || o.MaxP99 > 0 || o.MaxCalls > 0):
+		return nil, c.Pos.Errorf("replay %s has no probe, so there is nothing to hold to these limits", c.Replay.Name)
 	}
 	return &round{Options: o, of: c, rehearsal: rehearsal, progress: d.Progress, result: c.Result("drill", d.Seed, d.Rerun)}, nil
 }

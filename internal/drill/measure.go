@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -11,24 +12,26 @@ import (
 	"github.com/faultproxy/faultproxy/internal/report"
 )
 
-// measure turns a log into figures. refusing names the links whose calls under the fault nobody saw.
-func measure(log *probeLog, calls *callCounter, refusing []string, recovered bool) *report.Drill {
+// measure turns a log into figures.
+func measure(log *probeLog, calls *callCounter, recovered bool) *report.Drill {
 	samples := log.settled(recovered)
-	d := &report.Drill{Interval: log.interval.Seconds(), Buckets: buckets(samples, log)}
-	if log.detected != nil {
-		d.Detect = new(log.detected.Seconds())
+	d := &report.Drill{Began: log.began, Interval: log.interval.Seconds(), Buckets: buckets(samples, log), NothingExpected: true}
+	if first := log.firstUnderFault(); first != nil {
+		d.Detect, d.NothingExpected = secondsOf(first.met), false
 	}
 	if recovered {
 		d.Clear = new(timeToClear(samples, log.cleared).Seconds())
 	}
-	bounds := []time.Duration{0, log.onset, log.cleared, log.ended}
-	for i, name := range []string{"baseline", "fault", "recovery"} {
-		from, to := bounds[i], bounds[i+1]
-		phase := report.Phase{Name: name, From: from.Seconds(), To: to.Seconds(), Calls: map[string]float64{}}
+	for i, each := range log.phases {
+		from, to := each.from, cmp.Or(each.to, log.ended)
+		phase := report.Phase{Name: each.name, Cause: each.cause, From: from.Seconds(), To: to.Seconds(), Calls: map[string]float64{}}
 		phase.Probes = summarize(slices.DeleteFunc(slices.Clone(samples), func(s sample) bool { return log.phaseOf(s) != i }))
+		if first := slices.IndexFunc(log.expectations, func(e *expectation) bool { return e.phase == each }); first >= 0 && each.name == report.FaultPhase {
+			phase.Detect = secondsOf(log.expectations[first].met)
+		}
 		begun := len(slices.DeleteFunc(slices.Clone(log.samples), func(s sample) bool { return s.start < from || s.start >= to }))
 		for _, link := range slices.Sorted(maps.Keys(calls.starts)) {
-			if slices.Contains(calls.lost, link) || name == "fault" && slices.Contains(refusing, link) {
+			if calls.serversLost || slices.Contains(calls.lost, link) || slices.Contains(each.refusing, link) {
 				phase.Uncounted = append(phase.Uncounted, link)
 			} else if begun > 0 {
 				phase.Calls[link] = float64(calls.between(link, log.began.Add(from), log.began.Add(to))) / float64(begun)
@@ -39,15 +42,19 @@ func measure(log *probeLog, calls *callCounter, refusing []string, recovered boo
 	return d
 }
 
-// phaseOf gives the fault every probe that it could have touched.
-func (l *probeLog) phaseOf(s sample) int {
-	switch {
-	case s.end <= l.onset:
-		return 0
-	case s.start < l.cleared:
-		return 1
+func secondsOf(d *time.Duration) *float64 {
+	if d == nil {
+		return nil
 	}
-	return 2
+	return new(d.Seconds())
+}
+
+// phaseOf is the one in which a probe began, but the first fault gets every probe that it could have touched.
+func (l *probeLog) phaseOf(s sample) int {
+	if s.end <= l.onset {
+		return 0
+	}
+	return max(slices.IndexFunc(l.phases, func(p *phase) bool { return p.to == 0 || s.start < p.to }), 1)
 }
 
 // settled returns the samples that count. After a recovery, those still waiting had only just begun; otherwise they have failed.
@@ -119,11 +126,22 @@ func (o *Options) judge(d *report.Drill, log *probeLog) (problems []report.Probl
 	switch {
 	case d.Aborted != "":
 		fail("the fault to run its course", "the drill was aborted: "+d.Aborted)
-	case d.Detect == nil:
-		fail("a probe to show what the case expects", "none did while the fault was held")
-		because("under the fault, ", log.unexpected)
-	case o.DetectWithin > 0 && *d.Detect > o.DetectWithin.Seconds():
-		fail("the fault to be detected within "+conf.FormatDuration(o.DetectWithin), "it took "+report.Seconds(*d.Detect))
+	case d.NothingExpected && o.DetectWithin > 0:
+		problems = append(problems, report.Problem{Invalid: true, Got: "no step says what the probe shows under a fault, so there is nothing for --detect-within to time"})
+	}
+	for _, e := range log.expectations {
+		switch {
+		case e.met != nil || d.Aborted != "":
+		case e.phase.name == report.FaultPhase:
+			fail("a probe to show what the case expects", "none did while the fault was held ("+e.phase.cause+")")
+			because("under the fault, ", e.unexpected)
+		default:
+			fail("a probe to show what the case expects", "none did in the "+e.phase.name+" phase")
+			because("", e.unexpected)
+		}
+	}
+	if d.Unprobed {
+		return problems
 	}
 	if wanted := "healthy again within " + conf.FormatDuration(o.ClearWithin) + " of the fault's end"; d.Clear == nil {
 		fail(wanted, "it had not come to stay after "+report.Seconds((log.ended-log.cleared).Seconds()))
@@ -131,10 +149,13 @@ func (o *Options) judge(d *report.Drill, log *probeLog) (problems []report.Probl
 	} else if *d.Clear > o.ClearWithin.Seconds() {
 		fail(wanted, "it took "+report.Seconds(*d.Clear))
 	}
-	if success := d.Phases[1].Success(); success < o.MinSuccess {
-		fail(fmt.Sprintf("%v%% of probes to be healthy under the fault", o.MinSuccess), fmt.Sprintf("%.1f%% were", success))
-	}
 	for _, phase := range d.Phases[1:] {
+		if o.DetectWithin > 0 && phase.Detect != nil && *phase.Detect > o.DetectWithin.Seconds() && d.Aborted == "" {
+			fail("the fault to be detected within "+conf.FormatDuration(o.DetectWithin), "it took "+report.Seconds(*phase.Detect))
+		}
+		if success := phase.Success(); phase.Name == report.FaultPhase && phase.Total() > 0 && success < o.MinSuccess {
+			fail(fmt.Sprintf("%v%% of probes to be healthy under the fault", o.MinSuccess), fmt.Sprintf("%.1f%% were", success))
+		}
 		if o.MaxP99 > 0 && phase.P99 > o.MaxP99.Seconds() {
 			fail("a p99 of "+conf.FormatDuration(o.MaxP99)+" at most", fmt.Sprintf("it was %s in the %s phase", report.Seconds(phase.P99), phase.Name))
 		}
@@ -145,7 +166,7 @@ func (o *Options) judge(d *report.Drill, log *probeLog) (problems []report.Probl
 		}
 		if o.MaxCalls > 0 && phase.Uncounted != nil {
 			problems = append(problems, report.Problem{Invalid: true, Got: fmt.Sprintf(
-				"the calls on %s could not be counted in the %s phase: the kernel refused them unseen, or the journal overflowed", phase.Uncounted[0], phase.Name)})
+				"the calls on %s could not be counted in the %s phase: the kernel refused them unseen, the journal overflowed, or a server went", phase.Uncounted[0], phase.Name)})
 		}
 	}
 	return problems

@@ -3,10 +3,12 @@ package drill
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/faultproxy/faultproxy/internal/checks"
 	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/topology"
@@ -29,17 +31,52 @@ type example struct {
 type probeLog struct {
 	began          time.Time
 	interval       time.Duration
-	onset, cleared time.Duration // zero until then
+	onset, cleared time.Duration // of the first fault and the last; zero until then
 	ended          time.Duration
 	samples        []sample
-	detected       *time.Duration // from onset
+	phases         []*phase
+	expectations   []*expectation
 
-	// The first that was not healthy; that met expect; and the last that did not, under the fault and after it.
-	unhealthy, telling, unexpected, lingering *example
+	// The first that was not healthy, and the last such after the faults.
+	unhealthy, lingering *example
+}
+
+// phase lasts until the next begins.
+type phase struct {
+	name, cause string
+	from, to    time.Duration // to is zero until then
+	refusing    []string      // links whose calls nobody saw
+}
+
+// expectation is a step's expect, which some probe of its phase has to meet.
+type expectation struct {
+	checks *checks.Checks
+	phase  *phase
+	from   time.Duration
+	met    *time.Duration // from the phase's start
+	// The first probe that met it, and the last that did not.
+	telling, unexpected *example
+}
+
+// covers gives the first fault every probe that it could have touched.
+func (e *expectation) covers(start, end, onset time.Duration) bool {
+	return (start >= e.from || e.from == onset && end > onset) && (e.phase.to == 0 || start < e.phase.to)
+}
+
+// firstUnderFault returns what a fault is detected by, or nil.
+func (l *probeLog) firstUnderFault() *expectation {
+	if i := slices.IndexFunc(l.expectations, func(e *expectation) bool { return e.phase.name == report.FaultPhase }); i >= 0 {
+		return l.expectations[i]
+	}
+	return nil
 }
 
 func (l *probeLog) examples() (steps []report.Step) {
-	for _, e := range []*example{cmp.Or(l.telling, l.unexpected), l.lingering} {
+	var examples []*example
+	for _, e := range l.expectations {
+		examples = append(examples, cmp.Or(e.telling, e.unexpected))
+	}
+	for _, e := range append(examples, l.lingering) {
 		if e != nil {
 			steps = append(steps, e.step)
 		}
@@ -74,8 +111,11 @@ type progress struct {
 }
 
 func startProber(ctx context.Context, rehearsal *rehearsal, c *topology.Instance, interval time.Duration) *prober {
-	p := &prober{rehearsal: rehearsal, instance: c, probeLog: probeLog{began: time.Now(), interval: interval}}
+	p := &prober{rehearsal: rehearsal, instance: c, probeLog: probeLog{began: time.Now(), interval: interval, phases: []*phase{{name: report.BaselinePhase}}}}
 	ctx, p.cancel = context.WithCancel(ctx)
+	if !rehearsal.hasProbe() {
+		return p
+	}
 	p.running.Go(func() {
 		for due := p.began.Add(interval); ; due = due.Add(interval) {
 			p.fire(ctx)
@@ -98,12 +138,35 @@ func (p *prober) awaitMidway(ctx context.Context) {
 	}
 }
 
-// mark sets one of the log's times to now.
-func (p *prober) mark(moment *time.Duration) time.Duration {
+func (p *prober) locked(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	*moment = time.Since(p.began)
-	return *moment
+	change()
+}
+
+// begin ends the phase that is under way.
+func (p *prober) begin(name, cause string) *phase {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	next := &phase{name: name, cause: cause, from: time.Since(p.began)}
+	p.phases[len(p.phases)-1].to, p.phases = next.from, append(p.phases, next)
+	p.onset, p.cleared = cmp.Or(p.onset, next.from), next.from
+	if name == report.FaultPhase {
+		p.cleared = 0
+	}
+	return next
+}
+
+// expect has the probes of a phase held to some checks, from a moment on.
+func (p *prober) expect(wanted *checks.Checks, in *phase, from time.Duration) *expectation {
+	e := &expectation{checks: wanted, phase: in, from: from}
+	p.locked(func() { p.expectations = append(p.expectations, e) })
+	return e
+}
+
+func (p *prober) hasMet(e *expectation) (met bool) {
+	p.locked(func() { met = e.met != nil })
+	return met
 }
 
 func (p *prober) fire(ctx context.Context) {
@@ -131,15 +194,15 @@ func (p *prober) fire(ctx context.Context) {
 func (p *prober) finish(ctx context.Context, n int, action *probe.Action, out *probe.Output, err error) {
 	end := time.Since(p.began)
 	step := report.Step{Step: action.String(), Start: p.began.Add(end - out.Elapsed), Seconds: out.Elapsed.Seconds(), Outcome: out.Outcome(), Output: out.Text()}
-	unhealthy, unmet := p.rehearsal.healthy.JudgeShown(out), p.rehearsal.expect.JudgeShown(out)
+	unhealthy := p.rehearsal.healthy.JudgeShown(out)
 	p.mu.Lock()
 	start := p.samples[n].start
 	faulted := p.onset > 0 && end > p.onset && (p.cleared == 0 || start < p.cleared)
-	undetected := faulted && (p.detected == nil || end-p.onset < *p.detected)
+	covering := slices.DeleteFunc(slices.Clone(p.expectations), func(e *expectation) bool { return !e.covers(start, end, p.onset) })
 	p.mu.Unlock()
-	expected := len(unmet) == 0
-	if undetected && expected {
-		unmet = p.rehearsal.unmet(ctx, out) // this may wait for a log line
+	expected := false
+	for _, e := range covering {
+		expected = p.judge(ctx, e, out, step, end) || expected
 	}
 
 	p.mu.Lock()
@@ -148,11 +211,6 @@ func (p *prober) finish(ctx context.Context, n int, action *probe.Action, out *p
 	p.tally.waiting, p.tally.err = p.tally.waiting-1, cmp.Or(p.tally.err, err)
 	if faulted {
 		p.tally.slowest = max(p.tally.slowest, end-start)
-	}
-	if undetected && len(unmet) > 0 {
-		p.unexpected = &example{step, unmet}
-	} else if undetected && (p.detected == nil || end-p.onset < *p.detected) {
-		p.detected, p.telling = new(end-p.onset), &example{step, nil}
 	}
 	if len(unhealthy) == 0 {
 		p.tally.healthy++
@@ -165,11 +223,37 @@ func (p *prober) finish(ctx context.Context, n int, action *probe.Action, out *p
 	}
 }
 
+// judge reports whether a probe shows what is expected. Only one that could be the first to do so has its logs read.
+func (p *prober) judge(ctx context.Context, e *expectation, out *probe.Output, step report.Step, end time.Duration) (shown bool) {
+	unmet, mayBeFirst := e.checks.JudgeShown(out), false
+	isEarliest := func() bool { return e.met == nil || end-e.phase.from < *e.met }
+	p.locked(func() { mayBeFirst = isEarliest() })
+	shown = len(unmet) == 0
+	if mayBeFirst && shown {
+		unmet = p.rehearsal.unmet(ctx, e.checks, out) // this may wait for a log line
+	}
+	p.locked(func() {
+		if mayBeFirst && len(unmet) > 0 {
+			e.unexpected = &example{step, unmet}
+		} else if mayBeFirst && isEarliest() {
+			e.met, e.telling = new(end-e.phase.from), &example{step, nil}
+		}
+	})
+	return shown
+}
+
 func (p *prober) progress() progress {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.tally
-	now.now, now.cleared, now.detected, now.answeredTo = time.Since(p.began), p.cleared, p.detected, -1
+	now.now, now.cleared, now.answeredTo = time.Since(p.began), p.cleared, -1
+	if first := p.firstUnderFault(); first != nil {
+		now.detected = first.met
+	}
+	if !p.rehearsal.hasProbe() {
+		now.answeredTo, now.healthyFor = now.now, math.MaxInt64
+		return now
+	}
 	for p.firstOpen < len(p.samples) && p.samples[p.firstOpen].end > 0 {
 		p.firstOpen++
 	}

@@ -190,6 +190,9 @@ func (w *Window) Record(wire *Wire, result *report.Case) {
 			result.Note("Beware: " + LeadsRound(e.Link) + ".")
 		}
 	}
+	for _, server := range wire.Lost {
+		result.Note("The server " + server + " went during a case, with its journal.")
+	}
 	for _, note := range wire.Remarks {
 		result.Note(note)
 	}

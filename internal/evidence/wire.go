@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/control"
 	"github.com/faultproxy/faultproxy/internal/hosts"
@@ -40,6 +41,8 @@ func Remarks(before, now control.Link) (remarks []string) {
 // Blind says why the record of a link's requests is incomplete, if it is.
 func (w *Wire) Blind(link string) string {
 	switch {
+	case len(w.Lost) > 0:
+		return "the evidence of " + strings.Join(w.Lost, ", ") + " was lost with it"
 	case w.Names(w.Dropped, link):
 		return fmt.Sprintf("the journal overflowed and dropped entries of link %s", link)
 	case slices.Contains(w.Refusing, link):
@@ -80,7 +83,7 @@ func CheckJournalMatch(m *toxics.Match) error {
 		return nil
 	}
 	if m.JSON != nil {
-		return errors.New("the journal keeps no bodies, so calls cannot be matched by json")
+		return errors.New("the journal keeps no bodies, so only a replay's check on calls can match by json")
 	}
 	if m.SQL != nil && m.SQL.NamesValue() {
 		return errors.New(`a statement's values may be bound, and the journal keeps none, so calls cannot be matched by one; write \? or \$1 in its place`)

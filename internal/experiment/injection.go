@@ -106,6 +106,16 @@ func (in *Injection) Refusing() (links []string) {
 	return links
 }
 
+// RefusingNow names those that are down at present.
+func (in *Injection) RefusingNow() (links []string) {
+	for _, f := range in.faults {
+		if f.Kind.Level == toxics.Listener && f.to.IsZero() {
+			links = append(links, f.Link)
+		}
+	}
+	return links
+}
+
 // Report says of each fault whether it fired. felt is whether the user saw trouble meanwhile,
 // which is the evidence for an outage of a link that a client may have met uncounted.
 func (in *Injection) Report(felt bool) []report.Fault {

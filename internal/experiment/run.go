@@ -35,7 +35,7 @@ type Run struct {
 // NewRun starts to watch an instance.
 func NewRun(ctx context.Context, instance *topology.Instance, result *report.Case) (*Run, error) {
 	r := &Run{Instance: instance, Result: result, Faults: NewInjection(instance.Network)}
-	return r, r.watch(ctx)
+	return r, errors.Join(instance.StartDigests(ctx), r.watch(ctx))
 }
 
 // watch starts the evidence afresh.

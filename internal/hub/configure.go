@@ -19,7 +19,7 @@ func (h *Hub) Rebuild(name string, config Config, enabled bool, gone []string, a
 		return nil, err
 	}
 	var kept, leaving, arrived []*placed
-	for _, p := range l.placed {
+	for _, p := range l.own() {
 		if slices.Contains(gone, p.key()) {
 			leaving = append(leaving, p)
 		} else {
@@ -38,13 +38,13 @@ func (h *Hub) Rebuild(name string, config Config, enabled bool, gone []string, a
 		for _, f := range added {
 			arrived = append(arrived, h.place(l, nil, f))
 		}
-		_ = h.remove(leaving) // the sync that follows reports any failure
+		_ = h.remove(leaving, cleared) // the sync that follows reports any failure
 	})
 	return statuses(arrived), err
 }
 
 func (l *link) configure(config Config, enabled bool) error {
-	return l.change(config, enabled, l.placed, func() {})
+	return l.change(config, enabled, l.own(), func() {})
 }
 
 // change puts a link into the state asked for. All that can be refused comes

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/relay"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
@@ -19,29 +20,44 @@ type placed struct {
 	id      uint64
 	link    *link
 	scope   *scope
+	full    toxics.Fault // at full strength
 	active  *toxics.Active
 	shown   toxics.Fault // with credentials masked
 	since   time.Time
-	timer   *time.Timer
-	expired bool
+	timers  struct{ expiry, ramp, flap *time.Timer }
+	ended   bool
+	expired bool // and its scope keeps it for the count
 	size    int
+
+	// Of one that flaps:
+	off            bool
+	earlierHits    uint64
+	mayHaveBeenMet bool
 }
 
 func (p *placed) key() string { return strconv.FormatUint(p.id, 10) }
 
+func (p *placed) hits() uint64 { return p.earlierHits + p.active.Hits() }
+
+func (p *placed) scopeName() string { return cmp.Or(p.scope, new(scope)).name }
+
+// expiry is zero for a fault that lasts until it is cleared.
+func (p *placed) expiry() (at time.Time) {
+	if p.full.For != nil {
+		at = p.since.Add(*p.full.For)
+	}
+	if s := p.scope; s != nil && (at.IsZero() || !s.expires.IsZero() && s.expires.Before(at)) {
+		return s.expires
+	}
+	return at
+}
+
 func (p *placed) status() control.FaultStatus {
 	p.link.countHits(p.active)
-	status := control.FaultStatus{ID: p.key(), Fault: p.shown, Hits: p.active.Hits(), MayBeMet: p.active.MayBeMet(), Since: p.since, Expired: p.expired}
-	if p.active.For != nil {
-		status.Expires = p.since.Add(*p.active.For)
+	return control.FaultStatus{
+		ID: p.key(), Scope: p.scopeName(), Fault: p.shown, Hits: p.hits(), MayBeMet: p.mayHaveBeenMet || p.active.MayBeMet(),
+		Since: p.since, Expires: p.expiry(), Expired: p.expired,
 	}
-	if s := p.scope; s != nil {
-		status.Scope = s.name
-		if status.Expires.IsZero() || !s.expires.IsZero() && s.expires.Before(status.Expires) {
-			status.Expires = s.expires
-		}
-	}
-	return status
 }
 
 func statuses(faults []*placed) []control.FaultStatus {
@@ -107,20 +123,15 @@ func (h *Hub) inject(s *scope, faults []toxics.Fault) ([]*placed, error) {
 // place records a fault, which acts once its link is synced.
 func (h *Hub) place(l *link, s *scope, f toxics.Fault) *placed {
 	h.lastID++
-	p := &placed{id: h.lastID, link: l, scope: s, active: toxics.Activate(f, h.seed), shown: f.Masked(), since: time.Now(), size: f.EncodeNode().Size()}
-	p.active.ByDestination = l.name == ""
+	p := &placed{id: h.lastID, link: l, scope: s, full: f, shown: f.Masked(), since: time.Now(), size: f.EncodeNode().Size()}
+	p.activate()
 	h.settings += p.size
 	h.faults[p.key()] = p
-	l.placed = append(l.placed, p)
 	if s != nil {
 		s.faults = append(s.faults, p)
-		if s.baggage {
-			p.active.Baggage = s.name
-		}
 	}
-	if f.For != nil {
-		p.timer = time.AfterFunc(*f.For, func() { h.expire(p) })
-	}
+	p.schedule()
+	p.tell(journal.Started, "")
 	return p
 }
 
@@ -136,39 +147,40 @@ func syncLinks(changed []*placed) error {
 	return errors.Join(errs...)
 }
 
-func (h *Hub) expire(p *placed) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	switch {
-	case h.faults[p.key()] != p:
-	case p.scope == nil:
-		_ = h.remove([]*placed{p})
-	default:
-		_ = lift([]*placed{p})
-		p.expired = true
+// lift ends faults.
+func lift(faults []*placed, why string) error {
+	faults = slices.DeleteFunc(slices.Clone(faults), func(p *placed) bool { return p.ended })
+	err := deactivate(slices.DeleteFunc(slices.Clone(faults), func(p *placed) bool { return p.off }))
+	for _, p := range faults {
+		p.ended = true
+		p.stopResting()
+		for _, timer := range []*time.Timer{p.timers.expiry, p.timers.ramp, p.timers.flap} {
+			if timer != nil {
+				timer.Stop()
+			}
+		}
+		p.tell(journal.Ended, why)
 	}
+	return err
 }
 
-// lift takes faults off their links, and releases what they hold.
-func lift(faults []*placed) error {
-	faults = slices.DeleteFunc(slices.Clone(faults), func(p *placed) bool { return p.expired })
+// deactivate takes faults off their links, and releases what they hold.
+func deactivate(faults []*placed) error {
 	for _, p := range faults {
-		if p.timer != nil {
-			p.timer.Stop()
-		}
-
 		p.link.placed = slices.DeleteFunc(p.link.placed, func(other *placed) bool { return other == p })
 	}
 	err := syncLinks(faults)
 	// Last first, so that a released request finds the faults behind its delay gone.
 	for _, p := range slices.Backward(faults) {
 		p.active.Clear()
-		p.link.pastHits[p.active.Kind.Name] += p.active.Hits()
+		if p.id != 0 {
+			p.link.pastHits[p.active.Kind.Name] += p.active.Hits()
+		}
 	}
 	return err
 }
 
-func (h *Hub) remove(faults []*placed) error {
+func (h *Hub) remove(faults []*placed, why string) error {
 	faults = slices.Clone(faults)
 	for _, p := range faults {
 		delete(h.faults, p.key())
@@ -177,7 +189,7 @@ func (h *Hub) remove(faults []*placed) error {
 			p.scope.faults = slices.DeleteFunc(p.scope.faults, func(other *placed) bool { return other == p })
 		}
 	}
-	return lift(faults)
+	return lift(faults, why)
 }
 
 // Clear ends one fault, and returns its last status.
@@ -188,7 +200,7 @@ func (h *Hub) Clear(id string) (control.FaultStatus, error) {
 	if err != nil {
 		return control.FaultStatus{}, err
 	}
-	err = h.remove([]*placed{p})
+	err = h.remove([]*placed{p}, cleared)
 	return p.status(), err
 }
 
@@ -219,15 +231,16 @@ func (h *Hub) Replace(id string, f toxics.Fault) (control.FaultStatus, error) {
 	if err != nil {
 		return control.FaultStatus{}, err
 	}
-	if old := p.active; f.Link != old.Link || f.Kind.Name != old.Kind.Name || !reflect.DeepEqual(f.For, old.For) {
-		return control.FaultStatus{}, refuse(ErrInvalid, "a fault's link, kind and `for` cannot change; clear it and inject another")
+	if old := p.full; f.Link != old.Link || f.Kind.Name != old.Kind.Name || !reflect.DeepEqual(f.For, old.For) || f.Ramp != old.Ramp || f.Flap != old.Flap {
+		return control.FaultStatus{}, refuse(ErrInvalid, "a fault's link, kind, ramp, flap and `for` cannot change; clear it and inject another")
 	}
 	if err := h.check(p.scope, &f); err != nil {
 		return control.FaultStatus{}, err
 	}
-	changed := *p.active
-	changed.Fault, p.active, p.shown = f, &changed, f.Masked()
-	return p.status(), p.link.sync()
+	p.full, p.shown = f, f.Masked()
+	err = p.refresh()
+	p.tell(journal.Changed, "")
+	return p.status(), err
 }
 
 // ClearAll ends the faults of one link; or, given no name, every fault and scope.
@@ -238,6 +251,7 @@ func (h *Hub) ClearAll(link string) ([]control.FaultStatus, error) {
 	if link == "" {
 		for _, s := range h.scopes {
 			s.stopTimer()
+			_ = deactivate(s.digests) // only a listener can fail
 		}
 		clear(h.scopes)
 	} else if _, err := h.placeFor(link); err != nil {
@@ -245,7 +259,7 @@ func (h *Hub) ClearAll(link string) ([]control.FaultStatus, error) {
 	} else {
 		faults = slices.DeleteFunc(faults, func(p *placed) bool { return p.active.Link != link })
 	}
-	err := h.remove(faults)
+	err := h.remove(faults, cleared)
 	return statuses(faults), err
 }
 

@@ -132,7 +132,7 @@ func (h *Hub) take(name string) (*link, error) {
 		h.capture.forget(l)
 	}
 	h.settings -= l.size
-	return l, h.remove(l.placed)
+	return l, h.remove(l.own(), cleared)
 }
 
 func (h *Hub) checkRoom(size int) error {

@@ -25,6 +25,7 @@ type link struct {
 	size     int // of its stub
 	outage   *relay.Outage
 	placed   []*placed
+	resting  []*placed         // those that flap, while they are off
 	closing  []*toxics.Active  // those that have closed their connections
 	pastHits map[string]uint64 // by kind, of faults that are gone
 
@@ -155,7 +156,7 @@ func (l *link) status() Status {
 	hits := maps.Clone(l.pastHits)
 	for _, p := range l.faults() {
 		l.countHits(p.active)
-		if !p.active.ByDestination || hosts.Covers(p.active.Link, l.captured.To) {
+		if p.id != 0 && (!p.active.ByDestination || hosts.Covers(p.active.Link, l.captured.To)) {
 			hits[p.active.Kind.Name] += p.active.Hits()
 		}
 	}

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"crypto/rand"
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // scope is a set of faults with one owner and one end.
@@ -20,6 +22,7 @@ type scope struct {
 	timer   *time.Timer
 	mark    uint64
 	faults  []*placed
+	digests []*placed // which act as faults do, and are none
 }
 
 var scopeName = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
@@ -50,13 +53,31 @@ func (h *Hub) OpenScope(spec control.ScopeSpec) (control.ScopeStatus, error) {
 		return control.ScopeStatus{}, refuse(ErrLimit, "the limit of %d scopes is reached", MaxScopes)
 	}
 	s := &scope{name: spec.Name, baggage: spec.Baggage, ttl: spec.TTL, mark: h.shared.Journal.Mark()}
-	if _, err := h.inject(s, spec.Faults); err != nil {
-		_ = h.remove(s.faults)
+	h.renew(s) // first, so that each fault's start has its expiry
+	_, err := h.inject(s, spec.Faults)
+	if err == nil {
+		err = h.startDigests(s, spec.Digests)
+	}
+	if err != nil {
+		_, _ = h.closeScope(s, cleared)
 		return control.ScopeStatus{}, err
 	}
 	h.scopes[s.name] = s
-	h.renew(s)
 	return s.status(), nil
+}
+
+func (h *Hub) startDigests(s *scope, digests []toxics.Digest) error {
+	for _, digest := range digests {
+		l, err := h.placeFor(digest.Link)
+		if err != nil {
+			return err
+		}
+		// With no id it comes before every fault, and so sees each request.
+		p := &placed{link: l, full: digest.AsFault()}
+		p.activate()
+		s.digests = append(s.digests, p)
+	}
+	return syncLinks(s.digests)
 }
 
 func (h *Hub) renew(s *scope) {
@@ -69,7 +90,7 @@ func (h *Hub) renew(s *scope) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		if h.scopes[s.name] == s && !time.Now().Before(s.expires) {
-			_, _ = h.closeScope(s)
+			_, _ = h.closeScope(s, expired)
 		}
 	})
 }
@@ -114,14 +135,14 @@ func (h *Hub) CloseScope(name string) (control.ScopeStatus, error) {
 	if err != nil {
 		return control.ScopeStatus{}, err
 	}
-	return h.closeScope(s)
+	return h.closeScope(s, cleared)
 }
 
-func (h *Hub) closeScope(s *scope) (control.ScopeStatus, error) {
+func (h *Hub) closeScope(s *scope, why string) (control.ScopeStatus, error) {
 	s.stopTimer()
 	delete(h.scopes, s.name)
 	faults, status := slices.Clone(s.faults), s.status()
-	err := h.remove(faults)
+	err := errors.Join(h.remove(faults, why), deactivate(s.digests))
 	status.Faults = statuses(faults)
 	return status, err
 }

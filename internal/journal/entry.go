@@ -37,6 +37,7 @@ const OK = "OK"
 // Entry is one request, or one connection where there are no requests to tell of.
 type Entry struct {
 	Seq     uint64    `json:"seq"`
+	Server  string    `json:"server,omitempty"` // among several
 	Link    string    `json:"link"`
 	From    string    `json:"from,omitempty"` // the captured service or program
 	To      string    `json:"to,omitempty"`   // and the destination that it asked for
@@ -53,6 +54,7 @@ type Entry struct {
 	Header     http.Header `json:"headers,omitempty"`
 	RawHeaders string      `json:"-"`                    // header lines as sent; parsed into Header only when read
 	BodySum    uint32      `json:"body_sum,omitempty"`   // tells repeated content from new; keyed, so it reveals nothing
+	Digests    []string    `json:"digests,omitempty"`    // keyed sums of the parts of its body that a check is about
 	BodyKeyed  bool        `json:"body_keyed,omitempty"` // the request's body has an idempotency key
 	BodyKey    uint64      `json:"-"`                    // and this is its sum
 
@@ -147,7 +149,7 @@ func (e Entry) Outcome() string {
 }
 
 func (e Entry) String() string {
-	text := fmt.Sprintf("%s %s -> %s (%s)", e.Link, e.Call(), e.Outcome(), e.Duration().Round(100*time.Microsecond))
+	text := fmt.Sprintf("%s %s -> %s (%s)", strings.TrimSpace(e.Server+" "+e.Link), e.Call(), e.Outcome(), e.Duration().Round(100*time.Microsecond))
 	if len(e.Faults) > 0 {
 		text += " [" + strings.Join(e.Faults, ", ") + "]"
 	}

@@ -23,6 +23,9 @@ type Journal struct {
 	bytes   int
 	dropped map[string]uint64 // for each link, the newest entry lost
 	watch   []func(Entry)
+
+	events    []Event
+	lastEvent uint64
 }
 
 // New returns a journal that keeps size entries.
@@ -97,14 +100,15 @@ func (j *Journal) Watch(see func(Entry)) {
 
 // Query selects entries.
 type Query struct {
-	After  uint64   // only entries that began after this mark
-	Again  []uint64 // and these earlier ones, in order, which had not settled when they were last read
-	Link   string
-	Scope  string // only requests that carry this scope in their baggage
-	Failed bool   // only what failed, or met a fault
-	Text   string // only entries whose call, outcome or faults hold this, in any case
-	Limit  int    // only the newest so many; 0 is all
-	Masked bool   // the entries are to leave the process
+	After       uint64   // only entries that began after this mark
+	EventsAfter uint64   // the API gives the events after this mark too
+	Again       []uint64 // and these earlier ones, in order, which had not settled when they were last read
+	Link        string
+	Scope       string // only requests that carry this scope in their baggage
+	Failed      bool   // only what failed, or met a fault
+	Text        string // only entries whose call, outcome or faults hold this, in any case
+	Limit       int    // only the newest so many; 0 is all
+	Masked      bool   // the entries are to leave the process
 }
 
 // read returns e for a reader, if the query selects it.
@@ -138,6 +142,10 @@ type Page struct {
 	Mark    uint64    `json:"mark"`              // pass as After to get what follows
 	Time    time.Time `json:"time"`              // when it was read, by the clock that stamped the entries
 	Dropped []string  `json:"dropped,omitempty"` // links that lost entries which the query asked for
+	Lost    []string  `json:"-"`                 // among several servers, those that have gone with theirs
+
+	Events    []Event `json:"events,omitempty"`
+	EventMark uint64  `json:"event_mark"`
 }
 
 // Mark returns the position after the newest entry.

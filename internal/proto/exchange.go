@@ -58,7 +58,11 @@ func (c *Conn) Begin(ctx context.Context, entry journal.Entry) Exchange {
 // Run lets the faults decide, and takes the request as far as its forwarding.
 func (x *Exchange) Run(r Request) error {
 	if faults := x.conn.faults(); len(faults) > 0 {
-		x.plan = toxics.Decide(faults, r.Call())
+		call := r.Call()
+		x.plan = toxics.Decide(faults, call)
+		if call.Digests != nil {
+			x.Record.Update(func(e *journal.Entry) { e.Digests = call.Digests })
+		}
 	}
 	if x.plan == nil {
 		return r.Forward()

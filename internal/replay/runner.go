@@ -49,6 +49,7 @@ type batch struct {
 func (r *Runner) Run(ctx context.Context, cases []*replayfile.Case) (*report.Report, error) {
 	result := report.New(r.Seed)
 	result.Command, result.Shard = "run", r.Shard
+	cases, result.Notes = leaveOutWatches(cases)
 	if err := r.checkHold(cases); err != nil {
 		return nil, err
 	}
@@ -262,4 +263,19 @@ func (b *batch) proof() report.Proof {
 		proof.Verdict, proof.Detail = report.Fail, "every case passed, so the replay does not notice this bug"
 	}
 	return proof
+}
+
+// leaveOutWatches also leaves out the cases that check nothing else.
+func leaveOutWatches(all []*replayfile.Case) (cases []*replayfile.Case, notes []string) {
+	for _, c := range all {
+		if c.Replay.Watch != nil {
+			notes = append(notes, fmt.Sprintf("The watches of %s were left out; faultproxy drill checks them: %s.", c.Replay.Name, strings.Join(c.Replay.Watch.Keys(), ", ")))
+		}
+		if c.Checks {
+			cases = append(cases, c)
+		} else {
+			notes = append(notes, c.FullName()+" was left out, since only those check it.")
+		}
+	}
+	return cases, slices.Compact(notes)
 }

@@ -27,6 +27,7 @@ type File struct {
 	Variant  *conf.Node     `key:"variant" doc:"The variant to run on"`
 	Probe    *conf.Node     `key:"probe" doc:"What a user does: an http or run step"`
 	Healthy  *conf.Node     `key:"healthy" doc:"What the probe shows when nothing is wrong"`
+	Watch    *conf.Node     `key:"watch" doc:"What must notice a drill's faults, such as an alert, by name"`
 	Recover  *time.Duration `key:"recover" doc:"How soon after a case healthy must hold again; the default is 5s"`
 	Distinct bool           `key:"distinct" doc:"No two cases, and no case and the healthy probe, may look the same"`
 	Suite    []string       `key:"suite" doc:"Run only when one of these suites is named; default is the suite that runs otherwise"`
@@ -67,6 +68,7 @@ type Case struct {
 	Holds    []Hold
 
 	NeedsOwnInstance error // why it cannot run on a server
+	Checks           bool  // or else only its replay's watches do
 	ReadsLogs        bool
 	HeedsLateCalls   bool // a call that the healthy probe makes late could change its verdict
 }
@@ -189,6 +191,14 @@ func (r *Replay) checkProbe(top *topology.Topology) error {
 	if err == nil && r.Probe != nil {
 		_, err = s.Preview([]*conf.Node{r.HealthyStep()})
 	}
+	if r.Watch != nil && len(r.Watch.Pairs) == 0 {
+		return r.Watch.Pos.Errorf("watch is a map from name to watch, with at least one")
+	}
+	for _, name := range r.Watch.Keys() {
+		if err == nil {
+			_, err = s.Watch(r.Watch.Get(name))
+		}
+	}
 	return err
 }
 
@@ -227,7 +237,8 @@ func (c *Case) check() error {
 			c.Holds = append(c.Holds, Hold{*step.Hold, step.Pos})
 		}
 	}
-	if !slices.ContainsFunc(steps, func(s *script.Step) bool { return s.Expect != nil }) {
+	c.Checks = slices.ContainsFunc(steps, func(s *script.Step) bool { return s.Expect != nil })
+	if !c.Checks && c.Replay.Watch == nil {
 		return c.Pos.Wrap(errors.New("case " + c.Name + " checks nothing; give it an expect"))
 	}
 	return nil

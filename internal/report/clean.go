@@ -39,6 +39,14 @@ func (c *Case) Clean() {
 			clean(&s.Changed[i], 1000)
 		}
 	}
+	if d := c.Drill; d != nil {
+		for i := range d.Phases {
+			clean(&d.Phases[i].Cause, 300)
+		}
+		for i := range d.Watches {
+			clean(&d.Watches[i].Name, 300)
+		}
+	}
 	for i := range c.Notes {
 		clean(&c.Notes[i], 1000)
 	}
@@ -65,11 +73,13 @@ func (c *Case) Clean() {
 		e := &c.Wire[i]
 		clean(&e.Link, 300)
 		clean(&e.From, 300)
+		clean(&e.Server, 300)
 		clean(&e.To, 300)
 		clean(&e.Method, 200)
 		clean(&e.Target, 1000)
 		clean(&e.Note, 1000)
 		clean(&e.ReplyType, 200)
+		e.Digests = nil
 		e.Header, e.Exact, e.Others, e.Parts, e.BodySum, e.TargetSum, e.KeySum = nil, "", nil, nil, 0, "", ""
 	}
 }

@@ -69,6 +69,8 @@ func (g generator) deferred(key string) *schema {
 		return oneOrMore(faults)
 	case "setup", "steps":
 		return oneOrMore(of[script.Step](g))
+	case "watch":
+		return mapOf(of[script.Watch](g)())
 	case "probe":
 		return of[probe.Action](g)()
 	case "healthy", "expect":

@@ -28,7 +28,9 @@ type Script struct {
 	Healthy    *probe.Output // what the probe shows with no fault, if that is known
 	Limit      time.Duration // if set, no step may take longer
 	LongerHold time.Duration // from --hold
-	Lasting    bool          // a fault's own `for` is set aside
+	// Narrow, if set, may take checks out of each step before it is played.
+	Narrow  func(*checks.Checks)
+	Lasting bool // a fault's own `for` is set aside
 
 	Shown     *probe.Output // the output that stands for the case
 	shownRank int
@@ -70,18 +72,22 @@ func setUp(ctx context.Context, instance *topology.Instance) error {
 // Play runs steps until one does not hold, since later ones would build on it.
 func (s *Script) Play(ctx context.Context, steps []*conf.Node) []report.Problem {
 	for i, node := range steps {
-		problems, err := s.playEach(ctx, node, i == len(steps)-1)
-
-		if ctx.Err() != nil {
-			return []report.Problem{report.InvalidAt(node.Pos, "the run was interrupted")}
-		} else if err != nil {
-			return []report.Problem{report.InvalidBecause(err, node.Pos)}
-		}
-		if len(problems) > 0 {
+		if problems := s.PlayOne(ctx, node, i == len(steps)-1); len(problems) > 0 {
 			return problems
 		}
 	}
 	return nil
+}
+
+// PlayOne runs a step, which may be the last of its case.
+func (s *Script) PlayOne(ctx context.Context, node *conf.Node, last bool) []report.Problem {
+	problems, err := s.playEach(ctx, node, last)
+	if ctx.Err() != nil {
+		return []report.Problem{report.InvalidAt(node.Pos, "the run was interrupted")}
+	} else if err != nil {
+		return []report.Problem{report.InvalidBecause(err, node.Pos)}
+	}
+	return problems
 }
 
 // playEach tries every value of an each, so that one run shows all that fail.
@@ -97,6 +103,9 @@ func (s *Script) playEach(ctx context.Context, node *conf.Node, last bool) (prob
 	var laterChecks []func() error
 	var lateCalls *checks.Checks
 	err = s.forEach(node, func(step *Step, item *conf.Node) error {
+		if s.Narrow != nil && step.Expect != nil {
+			s.Narrow(step.Expect)
+		}
 		if item != nil && step.HasOutput() {
 			s.judge.Recent = s.run.Window.LogMarks()
 			defer func() { s.judge.Recent = nil }()

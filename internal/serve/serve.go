@@ -81,6 +81,7 @@ func Run(ctx context.Context, o Options) error {
 		o.Hub = hub.New(o.Seed, journal.New(journal.DefaultSize))
 		defer o.Hub.Close()
 	}
+	defer o.logEvents()()
 	handler := api.New(o.Options)
 	if proxies != nil {
 		if err := handler.Populate(proxies); err != nil {
@@ -122,9 +123,11 @@ func Beside(o Options, instance *topology.Instance) (url string, stop func(), er
 	server := o.newServer(api.New(o.Options))
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(listener) })
+	stopLog := o.logEvents()
 	return "http://" + relay.Dialable(listener.Addr().String()), func() {
 		_ = server.Close()
 		serving.Wait()
+		stopLog()
 	}, nil
 }
 

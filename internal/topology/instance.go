@@ -46,6 +46,7 @@ type Instance struct {
 	uses      map[string][]string // what each link and service refers to
 	resolving []string
 	cleanups  []func() // for when the services have ended
+	digesting bool
 
 	trust trust
 	tmpMu sync.Mutex

@@ -11,13 +11,14 @@ import (
 	"github.com/faultproxy/faultproxy/internal/apiclient"
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/control"
+	"github.com/faultproxy/faultproxy/internal/fleet"
 	"github.com/faultproxy/faultproxy/internal/secret"
 	"github.com/faultproxy/faultproxy/internal/toxics"
 )
 
 // Server is a running server, whose links and services stand in for a topology's own.
 type Server struct {
-	Client *apiclient.Client
+	Client fleet.Servers
 	apiclient.Topology
 
 	links    []control.Link
@@ -25,8 +26,8 @@ type Server struct {
 }
 
 // Connect asks a server what it has.
-func Connect(ctx context.Context, url, token string) (*Server, error) {
-	client, err := apiclient.New(url, token)
+func Connect(ctx context.Context, servers fleet.Options) (*Server, error) {
+	client, err := fleet.Connect(ctx, servers)
 	if err != nil {
 		return nil, err
 	}

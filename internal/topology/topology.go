@@ -96,6 +96,7 @@ type Topology struct {
 	node    *conf.Node
 	derived map[string]*Topology
 	watched []string
+	digests []toxics.Digest
 }
 
 // Nearest finds the faultproxy.yaml in dir or above it. It returns "" if there is none.

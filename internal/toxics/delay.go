@@ -24,7 +24,7 @@ func (d *Delay) Validate() error {
 
 func (d *Delay) plan(p *Plan, a *Active, n uint64) {
 	wait := d.Delay
-	if wait == 0 {
+	if d.P50 > 0 {
 		const z99 = 2.326348 // the standard normal's 99th percentile
 		sigma := math.Log(float64(d.P99)/float64(d.P50)) / z99
 		// The seed is flipped to keep the time independent of the trigger's own draw.

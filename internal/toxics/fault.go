@@ -64,6 +64,8 @@ func (f *Fault) Validate() error {
 	switch {
 	case f.Match != nil && !f.Kind.Level.OnRequests():
 		return fmt.Errorf("%s acts on whole connections and takes no match; to slow or break some requests use delay, hang or reset", f.Kind.Name)
+	case f.Ramp != 0 && f.Kind.Level != Connection && !f.Kind.Level.OnRequests():
+		return fmt.Errorf("%s is either on or off, so it takes no ramp; flap turns it on and off", f.Kind.Name)
 	case f.Kind.Level == Lookup && f.Counts():
 		return fmt.Errorf("one lookup is several queries, so %s takes no count or probability; `for` limits its time", f.Kind.Name)
 	case f.Kind.Level == Lookup && hosts.Host(f.Link) == "":

@@ -27,6 +27,8 @@ type Call struct {
 	// Body returns the request's body, or nil if it cannot be had. It is called
 	// only once all else matches, since the link must hold the request for it.
 	Body func() []byte
+	// Digests is for the journal, once the faults have seen the call.
+	Digests []string
 }
 
 // CallOf is a request as the journal has it, which is without its body.

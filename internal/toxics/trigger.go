@@ -14,6 +14,8 @@ type Trigger struct {
 	First       *int           `key:"first" doc:"Stop after picking this many"`
 	Probability *float64       `key:"probability" doc:"Fire on a pick with this chance, from 0 to 1"`
 	For         *time.Duration `key:"for" doc:"Clear the fault after this long"`
+	Ramp        time.Duration  `key:"ramp" doc:"Grow to full strength over this long: the time of a delay, latency or slow_close, or else the probability"`
+	Flap        time.Duration  `key:"flap" doc:"Be on for this long, then off for as long, in turn"`
 }
 
 // Counts reports whether the trigger passes over some matches.
@@ -29,6 +31,8 @@ func (t Trigger) validate() error {
 		return errors.New("first and every must be 1 or more")
 	case t.Probability != nil && !(*t.Probability >= 0 && *t.Probability <= 1):
 		return fmt.Errorf("probability is from 0 to 1, not %v", *t.Probability)
+	case t.Ramp < 0, t.Flap != 0 && t.Flap < 10*time.Millisecond:
+		return errors.New("ramp cannot be negative, and flap is 10ms or more")
 	case t.For != nil && *t.For <= 0:
 		return errors.New("for must be longer than 0s")
 	}

@@ -17,7 +17,7 @@ var page = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"tally": Tally, "grid": gridOf, "meanings": meaningsOf, "findings": findingsOf, "lookalikes": lookalikes, "findingsTally": findingsTally,
 		"outcomes": outcomesOf, "graph": graphOf,
-		"times": drillTimes, "table": drillTable, "seconds": report.Seconds, "timeline": timeline, "plot": plotOf, "receipt": report.ReceiptText,
+		"times": drillTimes, "watchTimes": watchTimes, "table": drillTable, "seconds": report.Seconds, "timeline": timeline, "plot": plotOf, "receipt": report.ReceiptText,
 	}).Parse(pageSource))
 })
 

@@ -17,14 +17,18 @@ const (
 	plotTop                   = 24.0
 	outcomesTop, outcomesFoot = 62.0, 152.0
 	latencyTop, latencyFoot   = 186.0, 326.0
+	laneHeight                = 30.0
+	mostLanes                 = 20
 )
 
 // plot is a drill's outcomes and latency over time, as shapes for the page's SVG.
 type plot struct {
-	Window       box
-	Bars         []box
-	Lines        []line
-	Rules, Marks []rule
+	Windows               []box
+	Lanes                 []rule // the labels of those for faults and watches
+	Foot, Height, Caption float64
+	Bars                  []box
+	Lines                 []line
+	Rules, Marks          []rule
 }
 
 type box struct {
@@ -42,19 +46,43 @@ type rule struct {
 
 func tenth(value float64) float64 { return math.Round(value*10) / 10 }
 
-func plotOf(d *report.Drill) *plot {
-	if d == nil || len(d.Phases) < 3 || len(d.Buckets) == 0 {
+func plotOf(c *report.Case) *plot {
+	d := c.Drill
+	if d == nil || len(d.Phases) == 0 || len(d.Buckets) == 0 && d.Began.IsZero() {
 		return nil
 	}
-	fault, length := d.Phases[1], max(d.Buckets[len(d.Buckets)-1].To, d.Phases[2].To, .001)
-	x := func(seconds float64) float64 { return tenth(plotLeft + seconds/length*(plotRight-plotLeft)) }
-	p := &plot{Window: box{X: x(fault.From), Y: plotTop, Width: tenth(x(fault.To) - x(fault.From)), Height: latencyFoot - plotTop, Title: "fault held " + report.Seconds(fault.To-fault.From)}}
-	p.addOutcomes(d.Buckets, x)
-	p.addLatency(d.Buckets, x)
-	step := niceStep(length / 10)
-	for n := math.Ceil(-fault.From / step); n*step+fault.From <= length; n++ {
-		at := x(fault.From + n*step)
-		p.Rules = append(p.Rules, rule{at, latencyFoot, at, latencyFoot + 5, at, latencyFoot + 20, signed(n * step), "middle"})
+	last := d.Phases[len(d.Phases)-1]
+	length := max(last.To, .001)
+	if len(d.Buckets) > 0 {
+		length = max(length, d.Buckets[len(d.Buckets)-1].To)
+	}
+	x := func(seconds float64) float64 {
+		return tenth(plotLeft + min(max(seconds/length, 0), 1)*(plotRight-plotLeft))
+	}
+	p := &plot{Foot: latencyFoot}
+	if len(d.Buckets) > 0 {
+		p.addOutcomes(d.Buckets, x)
+		p.addLatency(d.Buckets, x)
+	}
+	if isStaged(d) || d.Watches != nil {
+		p.addLanes(c, x)
+	}
+	p.Caption, p.Height = p.Foot+40, p.Foot+44
+	var faults []report.Phase
+	for _, phase := range d.Phases {
+		if phase.Name == report.FaultPhase {
+			faults = append(faults, phase)
+			window := box{X: x(phase.From), Y: plotTop, Width: tenth(max(x(phase.To)-x(phase.From)-2, 1)), Height: p.Foot - plotTop}
+			if window.Width > 100 || !isStaged(d) {
+				window.Title = "fault held " + report.Seconds(phase.To-phase.From)
+			}
+			p.Windows = append(p.Windows, window)
+		}
+	}
+	onset, step := append(faults, report.Phase{})[0].From, niceStep(length/10)
+	for n := math.Ceil(-onset / step); n*step+onset <= length; n++ {
+		at := x(onset + n*step)
+		p.Rules = append(p.Rules, rule{at, p.Foot, at, p.Foot + 5, at, p.Foot + 20, signed(n * step), "middle"})
 	}
 	mark := func(from float64, took *float64, text string, y float64) {
 		if took != nil {
@@ -66,9 +94,43 @@ func plotOf(d *report.Drill) *plot {
 			p.Marks = append(p.Marks, r)
 		}
 	}
-	mark(fault.From, d.Detect, "detected after ", plotTop+13)
-	mark(fault.To, d.Clear, "cleared after ", plotTop+34)
+	if i := slices.IndexFunc(faults, func(phase report.Phase) bool { return phase.Detect != nil }); i >= 0 {
+		mark(faults[i].From, faults[i].Detect, "detected after ", plotTop+13)
+	} else {
+		mark(onset, d.Detect, "detected after ", plotTop+13)
+	}
+	mark(last.From, d.Clear, "cleared after ", plotTop+34)
 	return p
+}
+
+// addLanes gives each fault and each watch a line of its own, beneath the latency.
+func (p *plot) addLanes(c *report.Case, x func(float64) float64) {
+	since := func(t time.Time) float64 { return t.Sub(c.Drill.Began).Seconds() }
+	lane := func(text, class string, spans ...[2]float64) {
+		if len(p.Lanes) == mostLanes {
+			return
+		}
+		label := rule{X: plotLeft, Y: p.Foot + 20, Text: report.Abridge(text, 90), Anchor: "start"}
+		for i, span := range spans {
+			p.Bars = append(p.Bars, box{x(span[0]), p.Foot + 24, tenth(max(x(span[1])-x(span[0]), 3)), 6, class, text})
+			if i == 0 {
+				label.X = x(span[0])
+			}
+		}
+		if label.X+6.5*float64(len(label.Text)) > plotRight {
+			label.X, label.Anchor = plotRight, "end"
+		}
+		p.Lanes, p.Foot = append(p.Lanes, label), p.Foot+laneHeight
+	}
+	for _, w := range c.Drill.Watches {
+		lane("watch "+w.Name+" "+watchTimes(w), "firing", w.Firing...)
+	}
+	for _, f := range c.Faults {
+		if since(f.From) < c.Drill.Phases[len(c.Drill.Phases)-1].To { // and not of the run that may follow
+			lane(f.Fault, "held", [2]float64{since(f.From), since(f.To)})
+		}
+	}
+	p.Foot += 8
 }
 
 func (p *plot) addOutcomes(buckets []report.Bucket, x func(float64) float64) {

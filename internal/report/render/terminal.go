@@ -169,6 +169,9 @@ func (t *Terminal) Summary(r *report.Report) {
 
 // Tally sums the report up in one line.
 func Tally(r *report.Report) string {
+	if r.HasDrills() && r.Command != "drill" {
+		return "a record of " + report.Seconds(r.Seconds)
+	}
 	count := map[report.Verdict]int{}
 	for i := range r.Cases {
 		count[r.Cases[i].Verdict]++
