@@ -39,7 +39,7 @@ func runCost(b *bench, p *proxy) ([]figure, error) {
 	return b.timeCases(new(atomic.Int64), "run", b.write("run.yaml", replayOf(p.size)))
 }
 
-// sweepCost sweeps a service that makes one call for each 24 cases.
+// sweepCost sweeps a service that makes as many calls as that takes.
 func sweepCost(b *bench, p *proxy) ([]figure, error) {
 	const casesForACall = 16
 	var inService atomic.Int64

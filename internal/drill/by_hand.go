@@ -98,10 +98,10 @@ func drillOf(calls []journal.Entry, faults []report.Fault, from, to time.Time) *
 		}
 		return summarize(samples)
 	}
-	width := to.Sub(from) / bucketCount
-	for i := range time.Duration(bucketCount) {
-		if probes := between(from.Add(i*width), from.Add((i+1)*width)); probes.Total() > 0 {
-			d.Buckets = append(d.Buckets, report.Bucket{From: (i * width).Seconds(), To: ((i + 1) * width).Seconds(), Probes: probes})
+	width := to.Sub(from)/bucketCount + 1
+	for start := from; start.Before(to); start = start.Add(width) {
+		if probes := between(start, start.Add(width)); probes.Total() > 0 {
+			d.Buckets = append(d.Buckets, report.Bucket{From: start.Sub(from).Seconds(), To: (start.Sub(from) + width).Seconds(), Probes: probes})
 		}
 	}
 	moments := []time.Time{from, to}
