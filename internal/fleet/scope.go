@@ -145,8 +145,7 @@ func (f *Fleet) lacking(s *scope) []*member {
 // spread opens the scope where it is lacking, with the faults that it has now.
 func (f *Fleet) spread(ctx context.Context, s *scope) (err error) {
 	members := f.lacking(s)
-	wasCleared := len(s.parts) > 0 && !slices.ContainsFunc(s.parts, func(p *part) bool { return !p.ended })
-	if len(members) == 0 || wasCleared {
+	if len(members) == 0 || f.wasCleared(s) {
 		return nil
 	}
 	spec, faults := s.remaining()

@@ -75,7 +75,7 @@ func TestAFaultAnswersForAnUpstreamThatIsNotRunning(t *testing.T) {
 		clients := []*http.Client{webClient(t, 1), webClient(t, 2)}
 		for _, client := range clients {
 			before := len(r.entries())
-			assert.Contains(t, fetchText(client, url+"/b"), "reset")
+			assert.Regexp(t, "reset|EOF|broken pipe", fetchText(client, url+"/b"), "a write may be what meets the reset")
 			assert.Equal(t, journal.Unreachable, r.ended(before).End)
 			assert.Zero(t, r.ended(before).Forwarded)
 			assert.Equal(t, "503 Service Unavailable\n", fetchText(client, url+"/a"))

@@ -71,23 +71,14 @@ func (c *corrupter) NewState() any { return &corruption{draw(c.seed, 1), int64(c
 // Pipe implements Toxiproxy's Toxic.
 func (c *corrupter) Pipe(stub *toxiproxy.ToxicStub) {
 	state := stub.State.(*corruption)
-	for {
-		select {
-		case <-stub.Interrupt:
-			return
-		case chunk := <-stub.Input:
-			if chunk == nil {
-				stub.Close()
-				return
-			}
-			for state.until < int64(len(chunk.Data)) {
-				c.hit()
-				chunk.Data[state.until] ^= 1 << state.random.IntN(8)
-				geometric := state.random.ExpFloat64() / -math.Log1p(-float64(c.Share)/100)
-				state.until += 1 + int64(min(geometric, 1<<60))
-			}
-			state.until -= int64(len(chunk.Data))
-			stub.Output <- chunk
+	filter(stub, func(data []byte) bool {
+		for state.until < int64(len(data)) {
+			c.hit()
+			data[state.until] ^= 1 << state.random.IntN(8)
+			geometric := state.random.ExpFloat64() / -math.Log1p(-float64(c.Share)/100)
+			state.until += 1 + int64(min(geometric, 1<<60))
 		}
-	}
+		state.until -= int64(len(data))
+		return true
+	})
 }

@@ -65,25 +65,15 @@ func (d *chunkDropper) NewState() any { return &losses{random: draw(^d.seed, d.c
 // Pipe implements Toxiproxy's Toxic.
 func (d *chunkDropper) Pipe(stub *toxiproxy.ToxicStub) {
 	state, rate := stub.State.(*losses), *cmp.Or(d.LossRate, new(DefaultLossRate))
-	for {
-		select {
-		case <-stub.Interrupt:
-			return
-		case chunk := <-stub.Input:
-			if chunk == nil {
-				stub.Close()
-				return
-			}
-			chance := rate
-			if state.droppedLast {
-				chance += d.Correlation
-			}
-			state.droppedLast = state.random.Float64() < float64(chance)
-			if state.droppedLast {
-				d.hit()
-			} else {
-				stub.Output <- chunk
-			}
+	filter(stub, func([]byte) bool {
+		chance := rate
+		if state.droppedLast {
+			chance += d.Correlation
 		}
-	}
+		state.droppedLast = state.random.Float64() < float64(chance)
+		if state.droppedLast {
+			d.hit()
+		}
+		return !state.droppedLast
+	})
 }

@@ -110,3 +110,21 @@ func checkSize(name string, size int64) error {
 	}
 	return nil
 }
+
+// filter runs a toxic that waits for nothing: passes may change each chunk, and says whether it goes on.
+func filter(stub *toxiproxy.ToxicStub, passes func(data []byte) bool) {
+	for {
+		select {
+		case <-stub.Interrupt:
+			return
+		case chunk := <-stub.Input:
+			if chunk == nil {
+				stub.Close()
+				return
+			}
+			if passes(chunk.Data) {
+				stub.Output <- chunk
+			}
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/report"
@@ -33,7 +34,10 @@ var (
 	escapeProperty = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C")
 )
 
-// Finish annotates each case that did not pass, and appends to the job's summary.
+// mostAnnotations is how many errors GitHub shows for one step.
+const mostAnnotations = 10
+
+// Finish annotates the worst of what did not pass, and appends all of it to the job's summary.
 func (g GitHub) Finish(r *report.Report) error {
 	if g.out == nil {
 		return nil
@@ -43,16 +47,20 @@ func (g GitHub) Finish(r *report.Report) error {
 	var summary strings.Builder
 	fmt.Fprintf(&summary, "### faultproxy: %s\n\n%s\n\n", r.Verdict, Tally(r))
 	omitted := 0
-	for _, c := range everyResult(r) {
-		if c.Verdict == report.Pass {
-			continue
-		}
+	results := slices.DeleteFunc(everyResult(r), func(c result) bool { return c.Verdict == report.Pass })
+	slices.SortStableFunc(results, func(a, b result) int { return b.Verdict.ExitCode() - a.Verdict.ExitCode() }) // findings come worst first already
+	if len(results) > mostAnnotations {
+		fmt.Fprintf(&summary, "The worst %d of these %d are annotated.\n\n", mostAnnotations, len(results))
+	}
+	for i, c := range results {
 		place := ""
 		if c.ProblemFile != "" {
 			place = fmt.Sprintf("file=%s,line=%d,", escapeProperty.Replace(inWorkspace(c.ProblemFile)), c.ProblemLine)
 		}
 		title := report.Printable(fmt.Sprintf("%s: %s", c.Name, c.Judgement))
-		fmt.Fprintf(g.out, "::error %stitle=%s::%s\n", place, escapeProperty.Replace(title), escapeData.Replace(c.Explanation))
+		if i < mostAnnotations {
+			fmt.Fprintf(g.out, "::error %stitle=%s::%s\n", place, escapeProperty.Replace(title), escapeData.Replace(c.Explanation))
+		}
 		// On one line, all of it stays inside the HTML block, where Markdown has no meaning.
 		entry := fmt.Sprintf("<details><summary>%s</summary><pre>%s</pre></details>", html.EscapeString(title), html.EscapeString(c.Explanation))
 		entry = strings.ReplaceAll(entry, "\n", "&#10;")
