@@ -132,6 +132,10 @@ func (f *Fleet) Journal(ctx context.Context, q journal.Query) (journal.Page, err
 
 // Follow hands over the pages of each server, one at a time, until ctx ends.
 func (f *Fleet) Follow(ctx context.Context, q journal.Query, see func(journal.Page)) error {
+	// A server that has yet to get the scope would take its name for baggage.
+	if own, err := f.Scope(ctx, q.Scope); err == nil && !own.Baggage {
+		q.Scope = ""
+	}
 	var following sync.WaitGroup
 	defer following.Wait()
 	var seeing sync.Mutex
