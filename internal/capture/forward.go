@@ -102,7 +102,7 @@ func (c *Capture) forward(client relay.Stream, f Forward) {
 
 func (c *Capture) admitNamed(host, port string, program Program) (*hub.Entrance, error) {
 	addr, notAnAddress := netip.ParseAddr(host)
-	call := hub.Call{Real: relay.Dialled(net.JoinHostPort(host, port)), Addr: addr, Local: hosts.IsLoopback(host), Roots: program.Roots}
+	call := hub.Call{Real: relay.Dialled(net.JoinHostPort(host, port)), Addr: addr, Local: hosts.IsLoopback(host), ByProxy: true, Roots: program.Roots}
 	call.From, call.To, call.LookedUp = program.Name, hosts.Name(host, port), notAnAddress != nil && !call.Local
 	if call.Roots == nil {
 		call.Roots = func() *x509.CertPool { return nil }

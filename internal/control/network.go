@@ -90,6 +90,7 @@ type Captured struct {
 	Outside    bool   `json:"outside,omitempty"`     // it is beyond loopback, and nothing has been put in its place
 	PlayedBack bool   `json:"played_back,omitempty"` // from a recording
 	LookedUp   bool   `json:"looked_up,omitempty"`   // its name was, in a way that the dns fault can fail
+	ByProxy    bool   `json:"by_proxy,omitempty"`    // through the forward proxy, where a refusal shows as a reset and a failed lookup as a 502
 	// Unopened says why its TLS cannot be opened, if it cannot.
 	Unopened string `json:"unopened,omitempty"`
 	// Missed counts the calls that the recording had no answer to, and LastMiss explains one.

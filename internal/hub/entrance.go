@@ -25,6 +25,7 @@ type Call struct {
 	Addr     netip.Addr     // where that is, if known
 	Local    bool
 	LookedUp bool
+	ByProxy  bool                  // it came through the forward proxy
 	Roots    func() *x509.CertPool // that the program trusts
 }
 
@@ -67,6 +68,7 @@ func (h *Hub) Admit(call Call) (*Entrance, error) {
 	e := &Entrance{call: call, hub: h, link: l, Silence: firstToReach(l.captured.unreachable, call.Origin)}
 	state := l.captured
 	state.To, state.LookedUp, state.Outside = call.To, state.LookedUp || call.LookedUp, !call.Local && !l.isReplaced()
+	state.ByProxy = call.ByProxy
 	if fault := firstToReach(state.down, call.Origin); fault != nil {
 		fault.Hit()
 		e.journalFailure("refused", fault.Kind.Name)

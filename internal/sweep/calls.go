@@ -23,6 +23,7 @@ type call struct {
 	sample                toxics.Call // a request that it stands for, with * for each id
 	writes, nonIdempotent bool
 	lookedUp              bool // its link is captured, and has a name that a lookup may fail for
+	byProxy               bool
 	optional              bool // the user says that losing it is by design
 
 	// What it looks like when healthy.
@@ -154,7 +155,11 @@ func (s *sweeper) wholeLinks(link string, run *observation) (calls []*call) {
 	}
 	known := s.links.named(link)
 	for _, from := range callers {
-		calls = append(calls, &call{link: link, from: from, protocol: known.Protocol(), lookedUp: known.Captured != nil && known.Captured.LookedUp})
+		c := &call{link: link, from: from, protocol: known.Protocol()}
+		if known.Captured != nil {
+			c.lookedUp, c.byProxy = known.Captured.LookedUp, known.Captured.ByProxy
+		}
+		calls = append(calls, c)
 	}
 	return calls
 }

@@ -109,7 +109,9 @@ func drip(e toxics.Effect) failureMode {
 func failureModes(c *call, deadline time.Duration) []failureMode {
 	long := (2*deadline + time.Second).Truncate(time.Second)
 	down := []failureMode{{name: "refused", effect: &toxics.Down{}, cause: proto.Refused, story: "refused connections"}}
-	if c.lookedUp {
+	if c.byProxy { // the program cannot name a cause that the proxy does not show it
+		down[0].cause = proto.WasReset
+	} else if c.lookedUp {
 		down = append(down, failureMode{name: "dns", effect: &toxics.DNS{Problem: toxics.NoSuchName}, cause: proto.UnknownHost, story: "could not be looked up"})
 	}
 	if c.pooled {
