@@ -14,14 +14,16 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/faultproxy/faultproxy/internal/conf"
 )
 
-// The replicas have the limits that deploy/ gives them, on a network with no way out.
+// The replicas have the arguments and limits of deploy/'s sidecar, on a network with no way out.
 const replicatedStack = `
 services:
   replica:
     image: IMAGE
-    command: [serve, --host, 0.0.0.0, --links-only, --config, /faults/faultproxy.yaml]
+    command: ARGS
     environment: {FAULTPROXY_TOKEN: sesame}
     volumes: [".:/faults:ro"]
     read_only: true
@@ -33,9 +35,12 @@ networks:
 func TestComposeReplicasAreFoundByDNS(t *testing.T) {
 	needDocker(t)
 	project := "faultproxy-test-" + strings.ToLower(rand.Text())
-	docker(t, "build", "--force-rm", "--quiet", "--tag", project, "--build-arg", "GOLANG_IMAGE", "../..")
-	t.Cleanup(func() { docker(t, "rmi", project) })
-	dir := guide{"compose.yml": strings.Replace(replicatedStack, "IMAGE", project, 1), "faultproxy.yaml": "links: {rates: {stub: {GET /: fine}, listen: '0.0.0.0:9001'}}"}.write(t)
+	image := buildImage(t, "../..", "--build-arg", "GOLANG_IMAGE")
+	sidecar, err := conf.ReadFile("../../deploy/sidecar/sidecar.yaml")
+	require.NoError(t, err)
+	args := sidecar.Get("spec").Get("template").Get("spec").Get("initContainers").Items[0].Get("args")
+	stack := strings.NewReplacer("IMAGE", image, "ARGS", args.JSON()).Replace(replicatedStack)
+	dir := guide{"compose.yml": stack, "faultproxy.yaml": "links: {rates: {stub: {GET /: fine}, listen: '0.0.0.0:9001'}}"}.write(t)
 	require.NoError(t, errors.Join(os.Chmod(dir, 0o755), os.Chmod(dir+"/faultproxy.yaml", 0o644)))
 	compose := func(args ...string) []string {
 		command := []string{"docker", "compose"}
@@ -68,7 +73,7 @@ func TestComposeReplicasAreFoundByDNS(t *testing.T) {
 	}
 	inject := func(flags ...string) (caller string) {
 		caller = docker(t, append([]string{
-			"run", "-d", "--network", project + "_default", "-e", "FAULTPROXY_TOKEN=sesame", project, "inject", "rates", "status=503", "--server", "dns+http://replica:8474",
+			"run", "-d", "--network", project + "_default", "-e", "FAULTPROXY_TOKEN=sesame", image, "inject", "rates", "status=503", "--server", "dns+http://replica:8474",
 		}, flags...)...)[0]
 		t.Cleanup(func() { docker(t, "rm", "-f", caller) })
 		return caller

@@ -11,7 +11,7 @@ spec:
         - name: faultproxy
           image: faultproxy
           restartPolicy: Always # it starts before the app, and stops after it
-          args: [serve, --host, 0.0.0.0, --links-only, --config, /faults/faultproxy.yaml]
+          args: [serve, --host, 0.0.0.0, --config, /faults/faultproxy.yaml]
           env:
             - name: FAULTPROXY_TOKEN
               valueFrom:
