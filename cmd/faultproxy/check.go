@@ -1,20 +1,16 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/faultproxy/faultproxy/internal/lint"
 	"github.com/faultproxy/faultproxy/internal/report"
-	"github.com/faultproxy/faultproxy/internal/scaffold"
 	"github.com/faultproxy/faultproxy/internal/schema"
-	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
@@ -62,22 +58,6 @@ func check(ctx context.Context, cmd *cli.Command) error {
 		return verdictError(report.Fail)
 	}
 	return err
-}
-
-func initCommand() *cli.Command {
-	return &cli.Command{
-		Name: "init", Usage: "write a small working topology and replay", ArgsUsage: "[DIR]",
-		Action: func(_ context.Context, cmd *cli.Command) error {
-			if cmd.NArg() > 1 {
-				return errors.New("init takes one folder; quote a path that holds spaces")
-			}
-			paths, err := scaffold.Write(cmp.Or(cmd.Args().First(), "."))
-			if err == nil {
-				fmt.Printf("wrote %s\nnext: %s\n", strings.Join(paths, ", "), service.Command{Args: []string{"faultproxy", "run", paths[len(paths)-1]}})
-			}
-			return err
-		},
-	}
 }
 
 func schemaCommand() *cli.Command {

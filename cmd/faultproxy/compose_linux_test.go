@@ -56,16 +56,20 @@ func needDocker(t *testing.T) {
 	}
 }
 
+func buildImage(t *testing.T, context string, args ...string) (tag string) {
+	tag = "faultproxy-test-" + strings.ToLower(rand.Text())
+	docker(t, append([]string{"build", "--force-rm", "--quiet", "--tag", tag, context}, args...)...)
+	t.Cleanup(func() { docker(t, "rmi", tag) })
+	return tag
+}
+
 func followGuide(t *testing.T) guide {
 	needDocker(t)
 	text, err := os.ReadFile("../../docs/compose.md")
 	require.NoError(t, err)
 	doc := string(text)
 	build := func(name, context string, args ...string) {
-		tag := "faultproxy-test-" + strings.ToLower(rand.Text())
-		docker(t, append([]string{"build", "--force-rm", "--quiet", "--tag", tag, context}, args...)...)
-		t.Cleanup(func() { docker(t, "rmi", tag) })
-		doc = strings.ReplaceAll(doc, "image: "+name+"\n", "image: "+tag+"\n")
+		doc = strings.ReplaceAll(doc, "image: "+name+"\n", "image: "+buildImage(t, context, args...)+"\n")
 	}
 	context := guide{"Dockerfile": shopDockerfile}.write(t)
 	for name, location := range shopLocations {
@@ -146,6 +150,12 @@ func TestComposeGuide(t *testing.T) {
 		t.Parallel()
 		out := exitsIn(t, files.write(t), 1, "sweep", "faults/prices.yaml", "--only", "404")
 		assert.Regexp(t, `SILENT to-rates GET /prices\n`, out)
+	})
+	t.Run("a service with a profile is started", func(t *testing.T) {
+		t.Parallel()
+		dir := files.write(t)
+		writeIn(t, dir, "compose.yml", files["compose.yml"]+"    profiles: [backend]\n")
+		exitsIn(t, dir, 0, "run", "faults")
 	})
 	t.Run("mistakes", func(t *testing.T) {
 		t.Parallel()

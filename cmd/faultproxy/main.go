@@ -32,7 +32,7 @@ func run() int {
 	secret.Learn("FAULTPROXY_TOKEN", os.Getenv("FAULTPROXY_TOKEN"))
 	secret.LearnArguments(os.Args)
 	args := os.Args
-	if strings.HasPrefix(filepath.Base(args[0]), "toxiproxy") { // installed in its place
+	if namedToxiproxy() {
 		args = slices.Insert(args, 1, "serve")
 	}
 	err := rootCommand().Run(ctx, args)
@@ -48,6 +48,9 @@ func run() int {
 	}
 	return 0
 }
+
+// namedToxiproxy reports whether the binary has been installed in Toxiproxy's place.
+func namedToxiproxy() bool { return strings.HasPrefix(filepath.Base(os.Args[0]), "toxiproxy") }
 
 // untilSignalled ends at the first signal. Supervisors such as timeout send two in a row, so only
 // a person's second Ctrl-C, a moment later, ends the process before it has written its report.

@@ -25,7 +25,7 @@ func serveCommand() *cli.Command {
 			&cli.BoolFlag{Name: "links-only", Usage: "inside a compose stack: open its topology's links, and start nothing"},
 			&cli.StringFlag{Name: "forward", Usage: "also be a forward proxy at this `ADDRESS`, with a link for each host that is called through it"},
 			seedFlag(),
-			&cli.BoolFlag{Name: "no-auth", Usage: "listen beyond loopback with no token"},
+			&cli.BoolFlag{Name: "no-auth", Usage: "listen beyond loopback with no token", Sources: cli.EnvVars("FAULTPROXY_NO_AUTH")},
 			&cli.StringSliceFlag{Name: "allow-host", Usage: "with no token, also answer to this DNS `NAME`"},
 			&cli.BoolFlag{Name: "proxy-metrics", Usage: "add Toxiproxy's byte counters to /metrics"},
 			&cli.BoolFlag{Name: "runtime-metrics", Usage: "add Go's and the process's metrics to /metrics"},
@@ -50,6 +50,7 @@ func serveCommand() *cli.Command {
 				},
 				Port: cmd.String("port"), Config: cmd.String("config"), Variant: cmd.String("variant"),
 				Seed: seedOf(cmd), NoAuth: cmd.Bool("no-auth"), LinksOnly: cmd.Bool("links-only"), Forward: cmd.String("forward"), Out: os.Stdout,
+				AsToxiproxy: namedToxiproxy(),
 			})
 		},
 	}

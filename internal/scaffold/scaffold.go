@@ -1,4 +1,4 @@
-// Package scaffold writes the contents that a new project starts from.
+// Package scaffold writes the files that a new project starts from.
 package scaffold
 
 import (
@@ -16,24 +16,42 @@ import (
 //go:embed files
 var templates embed.FS
 
-// Write makes a topology, a replay and their schema in dir, and returns their
-// paths. If any of them exists, it writes none.
-func Write(dir string) (paths []string, err error) {
+const (
+	topologyFile = "faultproxy.yaml"
+	schemaFile   = "faultproxy.schema.json"
+	schemaLine   = "yaml-language-server: $schema=" + schemaFile
+)
+
+// Written is what a project was started with.
+type Written struct {
+	Paths  []string
+	Replay string
+	Edges  []string // of a compose stack, each in a line
+}
+
+// Write makes a topology, a replay and their schema in dir.
+func Write(dir string) (written Written, err error) {
 	contents := map[string][]byte{}
-	contents[filepath.Join(dir, "faultproxy.schema.json")], err = schema.JSON()
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range []string{"faultproxy.yaml", "peers.yaml"} {
+	for _, name := range []string{topologyFile, "peers.yaml"} {
 		contents[filepath.Join(dir, name)], err = templates.ReadFile("files/" + name)
 		if err != nil {
-			return nil, err
+			return written, err
 		}
+	}
+	paths, err := writeNew(dir, contents)
+	return Written{Paths: paths, Replay: filepath.Join(dir, "peers.yaml")}, err
+}
+
+// writeNew adds the schema to the contents. If any of the files exists, it writes none.
+func writeNew(dir string, contents map[string][]byte) (paths []string, err error) {
+	contents[filepath.Join(dir, schemaFile)], err = schema.JSON()
+	if err != nil {
+		return nil, err
 	}
 	paths = slices.Sorted(maps.Keys(contents))
 	// A new faultproxy.yaml would take the place of a faultproxy.yml.
 	for _, path := range append(slices.Clone(paths), filepath.Join(dir, "faultproxy.yml")) {
-		if _, err := os.Lstat(path); err == nil {
+		if exists(path) {
 			return nil, fmt.Errorf("%s exists already, so nothing was written", path)
 		}
 	}
@@ -41,4 +59,9 @@ func Write(dir string) (paths []string, err error) {
 		return nil, err
 	}
 	return paths, files.Replace(contents)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }

@@ -40,9 +40,10 @@ type Options struct {
 	Seed    uint64
 	NoAuth  bool
 	// LinksOnly opens the links of a compose topology from inside its stack.
-	LinksOnly bool
-	Forward   string // the address of a forward proxy to offer, if any
-	Out       io.Writer
+	LinksOnly   bool
+	Forward     string // the address of a forward proxy to offer, if any
+	AsToxiproxy bool   // it was started under that name
+	Out         io.Writer
 }
 
 // NewLog returns a logger for one of the levels that LOG_LEVEL takes in Toxiproxy.
@@ -99,7 +100,7 @@ func Run(ctx context.Context, o Options) error {
 	defer server.Close()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	o.announce(listener.Addr().String(), booted)
+	o.announce(listener.Addr().(*net.TCPAddr), booted)
 	return o.watch(ctx, booted, failed)
 }
 
@@ -213,7 +214,7 @@ func (o *Options) adopt(c *topology.Instance) (err error) {
 	return nil
 }
 
-func (o *Options) announce(addr string, booted *topology.Instance) {
+func (o *Options) announce(addr *net.TCPAddr, booted *topology.Instance) {
 	table := tabwriter.NewWriter(o.Out, 0, 0, 2, ' ', 0)
 	links := o.Hub.Links()
 	for _, l := range links {
@@ -229,7 +230,13 @@ func (o *Options) announce(addr string, booted *topology.Instance) {
 		}
 	}
 	_ = table.Flush()
-	fmt.Fprintf(o.Out, "faultproxy is serving on http://%s (seed %d)\n", relay.Dialable(addr), o.Seed)
+	if !addr.IP.IsLoopback() && o.Token == "" {
+		fmt.Fprintf(o.Out, "No token is needed: anyone who can reach port %d can break these links and read their journal. Set FAULTPROXY_TOKEN to require one.\n", addr.Port)
+	}
+	fmt.Fprintf(o.Out, "faultproxy is serving on http://%s (seed %d)\n", relay.Dialable(addr.String()), o.Seed)
+	if o.AsToxiproxy { // test suites wait for these words
+		fmt.Fprintln(o.Out, "Starting Toxiproxy HTTP server: faultproxy stands in for it")
+	}
 }
 
 // watch reports each service that dies. The links stay up, since their faults may be the cause.

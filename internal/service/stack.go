@@ -49,11 +49,25 @@ func (s *Supervisor) NewStack(ctx context.Context, files, env []string) (*Stack,
 	for _, file := range files {
 		stack.compose = append(stack.compose, "--file", file)
 	}
+	if err := stack.enableProfiles(ctx); err != nil {
+		return nil, err
+	}
 	model, err := stack.runCompose(ctx, "config")
 	if err == nil {
 		stack.Model, err = conf.Parse("the output of compose config", []byte(model))
 	}
 	return stack, err
+}
+
+// enableProfiles turns on every profile, unless some have been chosen.
+func (s *Stack) enableProfiles(ctx context.Context) error {
+	const choice = "COMPOSE_PROFILES="
+	if slices.ContainsFunc(s.env, func(pair string) bool { return strings.HasPrefix(pair, choice) }) {
+		return nil
+	}
+	all, err := s.runCompose(ctx, "config", "--profiles")
+	s.env = append(slices.Clip(s.env), choice+strings.Join(strings.Fields(all), ","))
+	return err
 }
 
 func (s *Stack) run(ctx context.Context, args ...string) (string, error) {
@@ -89,6 +103,17 @@ func (s *Stack) Up(ctx context.Context, overrides map[string]Override) error {
 		}
 	}
 	return nil
+}
+
+// MissingImage returns the name of a service's image, if the stack does not build it and the engine lacks it.
+func (s *Stack) MissingImage(ctx context.Context, name string) string {
+	service := s.Model.Get("services").Get(name)
+	if image := service.Get("image"); image != nil && service.Get("build") == nil {
+		if _, err := s.run(ctx, "docker", "image", "inspect", image.Text); err != nil && ctx.Err() == nil {
+			return image.Text
+		}
+	}
+	return ""
 }
 
 func (s *Stack) containers(ctx context.Context, filters ...string) ([]string, error) {

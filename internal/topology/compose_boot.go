@@ -50,6 +50,9 @@ func (p *composeStack) boot(ctx context.Context, c *Instance) error {
 		return err
 	}
 	if err := p.stack.Up(ctx, overrides); err != nil {
+		if image := p.stack.MissingImage(ctx, compose.server()); image != "" {
+			err = fmt.Errorf("%w\nthe image for the links is not here; run `docker build -t %s .` in faultproxy's repository", err, image)
+		}
 		return compose.Pos.Wrap(err)
 	}
 	for _, name := range c.Topology.Services.Keys() {
