@@ -167,7 +167,7 @@ func (c *Capture) openSilentDoor(d *door, fault *toxics.Active) error {
 		defer listener.Close()
 		select {
 		case <-fault.Cleared():
-			_ = listener.Serve(func(client *net.TCPConn) { d.accept(client) })
+			_ = listener.Serve(d.accept)
 			<-c.ctx.Done()
 		case <-c.ctx.Done():
 		}

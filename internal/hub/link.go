@@ -2,7 +2,6 @@ package hub
 
 import (
 	"maps"
-	"net"
 	"slices"
 
 	"github.com/faultproxy/faultproxy/internal/control"
@@ -87,7 +86,7 @@ func (l *link) sync() error {
 	}
 	l.endOutage()
 	conns, to := l.conns, &l.route.Route
-	return l.listener.Serve(func(client *net.TCPConn) { conns.Accept(client, to) })
+	return l.listener.Serve(func(client relay.Stream) { conns.Accept(client, to) })
 }
 
 func isStream(fault *toxics.Active) bool {

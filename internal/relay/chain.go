@@ -32,6 +32,7 @@ type chain struct {
 	sink    sink
 	stages  []*stage
 	stopped bool
+	feed    feed
 	inside  int // bytes that have entered its stages and not left them
 }
 
@@ -72,42 +73,81 @@ func (c *chain) endAs(src *Socket, err error) { c.end(c.conn.endingOf(src, err))
 
 // pass hands data or an ending to whatever follows from; nil is the start.
 func (c *chain) pass(from *stage, data []byte, how Ending) error {
+	to, full, err := c.advance(from, data, how)
+	switch {
+	case full != nil:
+		full.awaitRoom()
+	case to != nil:
+		return c.deliver(to, data, how)
+	}
+	return err
+}
+
+// offer is the part of pass that never waits. The rest, if there is any, has to be called before more is passed, and needs data until then.
+// A failure stops the chain. finFollows lets the data wait to share a packet with that.
+func (c *chain) offer(from *stage, data []byte, how Ending, finFollows bool) (rest func()) {
+	to, full, _ := c.advance(from, data, how)
+	if full != nil {
+		return full.awaitRoom
+	} else if to == nil {
+		return nil
+	}
+	left := data
+	if out, isOutlet := to.(outlet); isOutlet && out.socket.isBare() && how != RSTOnceSent {
+		if how != unended {
+			_ = c.deliver(to, nil, how)
+			return nil
+		}
+		left = data[out.socket.writeNow(data, finFollows):] // deliver meets any error again
+		if len(left) == 0 {
+			return nil
+		}
+	}
+	return func() { _ = c.deliver(to, left, how) }
+}
+
+// advance queues data at the stage after from, and returns that stage if it is now full. After the last one it returns the sink.
+func (c *chain) advance(from *stage, data []byte, how Ending) (to sink, full *stage, err error) {
 	c.conn.catchUp()
 	c.mu.Lock()
 	if c.stopped {
 		c.mu.Unlock()
-		return ErrStopped
+		return nil, nil, ErrStopped
 	}
-	if i := slices.Index(c.stages, from) + 1; i < len(c.stages) {
-		next := c.stages[i]
-		if from == nil {
-			data = bytes.Clone(data)
-			c.account(len(data))
-
+	i := slices.Index(c.stages, from) + 1
+	if i == len(c.stages) {
+		defer c.mu.Unlock()
+		if from != nil {
+			c.account(-len(data))
 		}
-		next.enqueue(data, how)
-		for next.full() {
-			c.mu.Unlock()
-			<-next.room
-			c.mu.Lock()
-		}
-		c.mu.Unlock()
-		return nil
+		return c.sink, nil, nil
 	}
-	if from != nil {
-		c.account(-len(data))
+	next := c.stages[i]
+	if from == nil {
+		data = bytes.Clone(data)
+		c.account(len(data))
 	}
-	sink := c.sink
-
+	next.enqueue(data, how)
+	if next.full() {
+		full = next
+	}
+	fault, delays := next.fault, next.spec.Delay != nil && next.spec.Acts == toxics.OnData && !next.retired
 	c.mu.Unlock()
+	if delays && len(data) > 0 {
+		next.hit(fault)
+	}
+	return nil, full, nil
+}
+
+func (c *chain) deliver(to sink, data []byte, how Ending) error {
 	switch how {
 	case unended:
-		if err := sink.write(data); err != nil {
+		if err := to.write(data); err != nil {
 			c.stop()
 			return err
 		}
 	case FIN:
-		sink.closeWrite()
+		to.closeWrite()
 	case Cut:
 		c.conn.End(Cut, journal.Cut)
 	case RSTOnceSent:
@@ -168,6 +208,7 @@ func (c *chain) stop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.stopped = true
+	c.stopFeed()
 	c.account(-c.inside)
 	for _, s := range c.stages {
 		s.discard()

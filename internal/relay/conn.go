@@ -21,6 +21,8 @@ type Conn struct {
 	captured *captured // nil for a client that called the link's own address
 	id       uint64
 	opened   time.Time
+	loop     *loop
+	begun    Upstream // a dial that was begun ahead, until it is taken up
 	client   Socket
 	up, down chain
 	Client   *Front      // nil where the link only copies bytes
@@ -45,13 +47,26 @@ type Conn struct {
 }
 
 func newConn(l *Link, client Stream, to *Route) *Conn {
-	c := &Conn{link: l, route: to, opened: time.Now(), id: uint64(l.traffic.connections.Add(1))}
+	c := &Conn{link: l, route: to, loop: nextLoop(), opened: time.Now(), id: uint64(l.traffic.connections.Add(1))}
 	c.client.open(client, &l.traffic.client)
 	c.users.Store(1)
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.up.conn, c.up.direction = c, toxics.Upstream
 	c.down.conn, c.down.direction, c.down.sink = c, toxics.Downstream, outlet{c, &c.client}
 	return c
+}
+
+// begin starts the connection, and waits for nothing.
+func (c *Conn) begin() {
+	connected := false
+	if c.captured == nil && c.route.copiesPlain() {
+		c.begun, connected = dialAhead(c.route.Upstream)
+	}
+	if connected {
+		c.start()
+	} else {
+		c.Spawn(c.start)
+	}
 }
 
 // start takes over the goroutine that it is called on. It may return before the connection ends.
@@ -74,7 +89,7 @@ func (c *Conn) start() {
 	if copies {
 		c.entry()
 	}
-	if copies && !c.route.EndsTLS && c.route.UpstreamTLS == nil {
+	if c.route.copiesPlain() {
 		c.copyPlain(upstream)
 		return
 	}
@@ -114,6 +129,11 @@ func (c *Conn) CloseWrite(upstream *Socket) { outlet{c, upstream}.closeWrite() }
 
 func (c *Conn) copyPlain(upstream *Socket) {
 	c.up.setSink(outlet{c, upstream})
+	if c.captured == nil { // or else some of what its sockets give has been read ahead
+		c.down.feedFrom(upstream)
+		c.up.feedFrom(&c.client)
+		return
+	}
 	// Dialling has grown this goroutine's stack, which an idle connection should not keep.
 	c.Spawn(func() { c.down.copyFrom(upstream) })
 	c.Spawn(func() { c.up.copyFrom(&c.client) })
@@ -124,10 +144,30 @@ func (c *Conn) Spawn(task func()) {
 	c.users.Add(1)
 	go func() {
 		c.guard(task)
-		if c.users.Add(-1) == 0 {
-			c.finish()
-		}
+		c.leave()
 	}()
+}
+
+// runHere is Spawn for a task that never waits. It does nothing once the connection has finished.
+func (c *Conn) runHere(task func()) {
+	for users := c.users.Load(); users > 0; users = c.users.Load() {
+		if c.users.CompareAndSwap(users, users+1) {
+			c.guard(task)
+			c.leave()
+			return
+		}
+	}
+}
+
+// leave ends one use of the connection. It never waits.
+func (c *Conn) leave() {
+	switch {
+	case c.users.Add(-1) > 0:
+	case c.ended == Cut || c.captured != nil:
+		go c.finish()
+	default:
+		c.finish()
+	}
 }
 
 // finish follows the connection's end and the last of its goroutines.
@@ -198,7 +238,11 @@ func (c *Conn) Adopt(upstream *Socket) bool {
 
 // Connect opens one more connection to the upstream, which is the caller's to close.
 func (c *Conn) Connect() (*Socket, error) {
-	stream, err := c.route.Upstream.Dial(c.ctx)
+	to := c.route.Upstream
+	if c.begun != nil {
+		to, c.begun = c.begun, nil
+	}
+	stream, err := to.Dial(c.ctx)
 	if c.ctx.Err() == nil {
 		c.link.traffic.upstreamFails.Store(err != nil)
 	}
@@ -221,137 +265,4 @@ func (c *Conn) Unreachable(err error) {
 		c.BlameEnd(journal.Unreachable)
 		c.down.end(RST)
 	}
-}
-
-// endingOf tells whether the reading of src ended in a FIN or an RST, and blames the latter.
-func (c *Conn) endingOf(src *Socket, err error) Ending {
-	how := src.EndingOf(err)
-	switch {
-	case how == RST && src == &c.client:
-		c.BlameEnd(journal.ClientLeft)
-	case how == RST:
-		c.BlameEnd(journal.UpstreamReset)
-	}
-	return how
-}
-
-// HalfDone notes that one direction will carry no more.
-func (c *Conn) HalfDone() {
-	c.mu.Lock()
-	c.halves++
-	both := c.halves == 2
-	c.mu.Unlock()
-	if both {
-		c.End(FIN, journal.Done)
-	}
-}
-
-// writeFailed ends the direction that leads to a dead peer. What that peer had
-// already sent still goes to the other, as long as the other keeps reading.
-func (c *Conn) writeFailed(to *Socket, err error) {
-	other, cause := &c.client, journal.UpstreamClosed
-	if to == &c.client {
-		c.mu.Lock()
-		other, cause = c.upstream, journal.ClientLeft
-		c.mu.Unlock()
-	}
-	if timedOut(err) || other == nil {
-		c.End(RST, cause)
-		return
-	}
-	c.BlameEnd(cause)
-	other.hurry()
-	c.HalfDone()
-}
-
-// BlameEnd says why the connection is about to end. The first cause stands.
-func (c *Conn) BlameEnd(cause journal.End) journal.End {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.cause == "" {
-		c.cause = cause
-	}
-	return c.cause
-}
-
-// End closes the connection. It never blocks on a peer, and only its first call counts.
-func (c *Conn) End(how Ending, cause journal.End) {
-	c.BlameEnd(cause)
-	c.countDrops()
-	c.mu.Lock()
-	first, upstream := c.ended == unended, c.upstream
-	if first {
-		c.ended = how
-	}
-	c.mu.Unlock()
-	if !first {
-		return
-	}
-	c.up.stop()
-	c.down.stop()
-	c.finishEntry(upstream)
-	for _, s := range []*Socket{&c.client, upstream} {
-		switch {
-		case s == nil:
-		case how == RST:
-			Abort(s.Stream)
-		case how == Cut && s == &c.client:
-			_ = s.CloseWrite()
-			s.hurried.Store(false)
-			_ = s.SetDeadline(past)
-		default:
-			_ = s.Close()
-		}
-	}
-	c.cancel()
-	if c.users.Add(-1) == 0 {
-		go c.finish() // the caller may hold the link's lock
-	}
-}
-
-// abandon closes the connection at once, even one that lingers.
-func (c *Conn) abandon() {
-	c.End(FIN, journal.Cut)
-	_ = c.client.Close()
-}
-
-// closeFor closes the connection for an outage, and reports whether it was open.
-func (c *Conn) closeFor(o *Outage) bool {
-	c.mu.Lock()
-	open := c.ended == unended
-	if open {
-		c.closedBy = o
-	}
-	c.mu.Unlock()
-	if open {
-		c.End(Cut, journal.Cut)
-	} else {
-		c.abandon()
-	}
-	return open
-}
-
-// outlet is the end of a chain that writes to a socket.
-type outlet struct {
-	conn   *Conn
-	socket *Socket
-}
-
-func (o outlet) write(data []byte) error {
-	_, err := o.socket.Write(data)
-	if err != nil {
-		o.conn.writeFailed(o.socket, err)
-	}
-	return err
-}
-
-func (o outlet) closeWrite() {
-	if w := o.socket.watched; w != nil && w.tap != nil {
-		w.tap.ClientLeft()
-	}
-	if o.socket.tls != nil {
-		_ = o.socket.tls.CloseWrite()
-	}
-	o.socket.wire.closeWrite()
-	o.conn.HalfDone()
 }

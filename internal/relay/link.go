@@ -46,6 +46,8 @@ type Route struct {
 	Mimic *Mimic
 }
 
+func (r *Route) copiesPlain() bool { return r.Serve == nil && !r.EndsTLS && r.UpstreamTLS == nil }
+
 // Preamble is what a protocol has to say before or in a TLS handshake. Each part may be left out.
 type Preamble struct {
 	// Greet reads what a client sends before any handshake, and reports whether one follows.
@@ -148,6 +150,14 @@ func (l *Link) SetStreamFaults(streams []*toxics.Active) {
 func (l *Link) Accept(client Stream, to *Route) { l.accept(newConn(l, client, to)) }
 
 func (l *Link) accept(c *Conn) {
+	c.runHere(func() { // a fault may end it at once
+		if l.admit(c) {
+			c.begin()
+		}
+	})
+}
+
+func (l *Link) admit(c *Conn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.serving.Add(1)
@@ -155,14 +165,10 @@ func (l *Link) accept(c *Conn) {
 	if l.shared.connections.Add(1) > MaxConnections {
 		c.notef("over the limit of %d open connections", MaxConnections)
 		c.End(RST, journal.Reset)
-		return
+		return false
 	}
-	c.users.Add(1) // a fault may end it at once
 	c.setFaults(l.streams)
-	c.Spawn(func() {
-		c.users.Add(-1)
-		c.start()
-	})
+	return true
 }
 
 func (l *Link) forget(c *Conn) {

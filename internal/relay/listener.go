@@ -11,9 +11,8 @@ type Listener struct {
 	tcp          *net.TCPListener
 	addr         string
 	paused       bool
-	backlogConns []net.Conn    // our own connections, which keep the backlog full; nil unless it is being kept full
-	stop         chan struct{} // nil unless the accept loop runs
-	done         chan struct{}
+	backlogConns []net.Conn // our own connections, which keep the backlog full; nil unless it is being kept full
+	stop         func()     // nil unless it is accepting
 }
 
 // ListenTCP listens with no keepalive.
@@ -39,8 +38,8 @@ func Listen(addr Address) (*Listener, error) {
 // Addr is the host:port that it is bound to.
 func (l *Listener) Addr() string { return l.addr }
 
-// Serve hands each new connection to accept, until Suspend, Close or an outage.
-func (l *Listener) Serve(accept func(*net.TCPConn)) error {
+// Serve hands each new connection to accept, which must not block, until Suspend, Close or an outage.
+func (l *Listener) Serve(accept func(Stream)) error {
 	if l.stop != nil {
 		return nil
 	}
@@ -52,9 +51,11 @@ func (l *Listener) Serve(accept func(*net.TCPConn)) error {
 		l.setBacklog(fullBacklog)
 	}
 	_ = l.tcp.SetDeadline(time.Time{})
-	l.stop, l.done = make(chan struct{}), make(chan struct{})
-	go acceptLoop(l.tcp, accept, l.stop, l.done)
-	return nil
+	stop, err := acceptAll(l.tcp, accept)
+	if err == nil {
+		l.stop = stop
+	}
+	return err
 }
 
 func (l *Listener) resume() error {
@@ -104,7 +105,7 @@ func (l *Listener) closeBacklogConns() map[string]bool {
 }
 
 // drain takes the other ends of our own connections out of the backlog now, so that the next fillBacklog finds it empty.
-func (l *Listener) drain(own map[string]bool, accept func(*net.TCPConn)) {
+func (l *Listener) drain(own map[string]bool, accept func(Stream)) {
 	for len(own) > 0 {
 		_ = l.tcp.SetDeadline(time.Now().Add(time.Second))
 		client, err := l.tcp.AcceptTCP()
@@ -120,29 +121,13 @@ func (l *Listener) drain(own map[string]bool, accept func(*net.TCPConn)) {
 	}
 }
 
-func acceptLoop(tcp *net.TCPListener, accept func(*net.TCPConn), stop <-chan struct{}, done chan<- struct{}) {
-	defer close(done)
-	for {
-		client, err := tcp.AcceptTCP()
-		if err == nil {
-			accept(client)
-			continue
-		}
-		// Running out of descriptors passes, so no error ends the loop.
-		select {
-		case <-stop:
-			return
-		case <-time.After(20 * time.Millisecond):
-		}
-	}
-}
+// acceptAgainAfter follows an error. Running out of descriptors passes, so no error ends the accepting.
+const acceptAgainAfter = 20 * time.Millisecond
 
-// Suspend ends the accept loop. No call to accept follows it.
+// Suspend stops accepting. No call to accept follows it.
 func (l *Listener) Suspend() {
 	if l.stop != nil {
-		close(l.stop)
-		_ = l.tcp.SetDeadline(past)
-		<-l.done
+		l.stop()
 		l.stop = nil
 	}
 }

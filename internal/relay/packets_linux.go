@@ -3,6 +3,7 @@
 package relay
 
 import (
+	"errors"
 	"syscall"
 	"unsafe"
 
@@ -46,6 +47,18 @@ func (s *Socket) dropPackets(butAcks bool) {
 
 func (s *Socket) passPackets() {
 	s.control(func(fd int) { _ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DETACH_FILTER, 0) })
+}
+
+func (s *Socket) setKeepAlive(on bool) {
+	s.control(func(fd int) {
+		const second = 1
+		enabled := 0
+		if on {
+			enabled = 1
+		}
+		_ = errors.Join(unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, second), unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, second),
+			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, enabled)) // a Unix socket has none of them
+	})
 }
 
 // tcpInfo is empty for a Unix socket.

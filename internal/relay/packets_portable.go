@@ -13,3 +13,5 @@ func (*Socket) packetsIn() int64  { return 0 }
 func (*Socket) awaitsAck() bool   { return false }
 func (*Socket) unsent() int       { return 0 }
 func dropsOf(syscall.Conn) uint64 { return 0 }
+
+func (*Socket) setKeepAlive(bool) {}

@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"net"
 	"slices"
 	"time"
 
@@ -98,10 +97,4 @@ func (l *Link) CountDrops() {
 func (s *Socket) probe() {
 	s.setKeepAlive(true)
 	time.AfterFunc(2500*time.Millisecond, func() { s.setKeepAlive(false) })
-}
-
-func (s *Socket) setKeepAlive(on bool) {
-	if tcp, isTCP := s.Stream.(*net.TCPConn); isTCP {
-		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: on, Idle: time.Second, Interval: time.Second})
-	}
 }

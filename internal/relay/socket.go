@@ -129,11 +129,6 @@ func (s *Socket) countRead(n int) {
 	s.counts.read.Add(int64(n))
 }
 
-func (s *Socket) countWritten(n int) {
-	s.written.Add(int64(n))
-	s.counts.written.Add(int64(n))
-}
-
 func (s *Socket) writeWire(p []byte) (int, error) {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
@@ -143,11 +138,29 @@ func (s *Socket) writeWire(p []byte) (int, error) {
 		_ = s.SetWriteDeadline(time.Now().Add(patience))
 	}
 	n, err := s.wire.write(p)
-	s.countWritten(n)
+	s.noteWrite(n, err)
+	return n, err
+}
+
+// writeNow writes to a bare socket what the kernel takes at once.
+func (s *Socket) writeNow(p []byte, finFollows bool) int {
+	if !s.writeMu.TryLock() {
+		return 0
+	}
+	defer s.writeMu.Unlock()
+	s.writing.Store(true)
+	defer s.writing.Store(false)
+	n, err := s.wire.writeNow(p, finFollows)
+	s.noteWrite(n, err)
+	return n
+}
+
+func (s *Socket) noteWrite(n int, err error) {
+	s.written.Add(int64(n))
+	s.counts.written.Add(int64(n))
 	if err != nil && errors.Is(err, syscall.ECONNRESET) {
 		s.wasReset.Store(true)
 	}
-	return n, err
 }
 
 // hurry bounds every write from now on, the one in progress too.
@@ -185,7 +198,7 @@ func (s *Socket) awaitSent() {
 
 // Abort closes a stream with an RST. A Unix socket has none, and just closes.
 func Abort(stream Stream) {
-	if tcp, isTCP := stream.(*net.TCPConn); isTCP {
+	if tcp, isTCP := stream.(interface{ SetLinger(int) error }); isTCP {
 		_ = tcp.SetLinger(0)
 	}
 	_ = stream.Close()

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/Shopify/toxiproxy/v2/stream"
@@ -18,7 +19,7 @@ const (
 )
 
 // stage is one connection fault on one direction: a bounded queue, and a
-// goroutine that feeds it to the toxic. The chain's lock guards its fields,
+// goroutine that feeds it to the toxic, or else a delay line. The chain's lock guards its fields,
 // and the methods in this file expect it to be held.
 type stage struct {
 	chain *chain
@@ -31,9 +32,10 @@ type stage struct {
 
 	retired  bool // the fault is gone: pass on what is left
 	finished bool // takes nothing more
-	wasHit   bool
+	wasHit   atomic.Bool
 	wake     chan struct{} // nil until the goroutine starts
-	room     chan struct{}
+	room     chan struct{} // nil until a writer has had to wait
+	line     *delayLine    // nil until it has had data
 }
 
 func signal(c chan struct{}) {
@@ -50,14 +52,19 @@ func (s *stage) setFault(a *toxics.Active) {
 		return
 	}
 	s.fault, s.spec = a, a.Stage(s.chain.conn.rollOf(a).n, func() { s.hit(a) })
-	if s.spec.Eager || s.wake != nil {
+	if s.line != nil {
+		s.line.timed = nil
+	}
+	if s.spec.Eager || s.hasStarted() {
 		s.rouse()
 	}
 }
 
+func (s *stage) hasStarted() bool { return s.wake != nil || s.line != nil }
+
 func (s *stage) retire() {
 	s.retired = true
-	if s.wake == nil && !s.spec.Lossy {
+	if !s.hasStarted() && !s.spec.Lossy {
 		s.chain.unlink(s)
 	} else {
 		s.rouse()
@@ -66,8 +73,12 @@ func (s *stage) retire() {
 
 // rouse wakes the goroutine. An idle connection costs none until then.
 func (s *stage) rouse() {
+	if s.spec.Delay != nil {
+		s.setAlarm()
+		return
+	}
 	if s.wake == nil {
-		s.wake, s.room = make(chan struct{}, 1), make(chan struct{}, 1)
+		s.wake = make(chan struct{}, 1)
 		s.chain.conn.Spawn(s.run)
 	}
 	signal(s.wake)
@@ -87,7 +98,11 @@ func (s *stage) enqueue(data []byte, how Ending) {
 }
 
 func (s *stage) dequeue(size int) {
-	s.queue[0], s.queue = nil, s.queue[1:]
+	if len(s.queue) == 1 { // its room is used again
+		s.queue[0], s.queue = nil, s.queue[:0]
+	} else {
+		s.queue[0], s.queue = nil, s.queue[1:]
+	}
 	s.account(-int64(size) - ChunkOverhead)
 	if !s.retired {
 		signal(s.room)
@@ -127,6 +142,9 @@ func (s *stage) full() bool {
 func (s *stage) discard() {
 	s.account(-s.size)
 	s.queue, s.finished = nil, true
+	if s.line != nil {
+		s.chain.conn.loop.cancel(&s.line.alarm)
+	}
 	signal(s.wake)
 	signal(s.room)
 }

@@ -35,6 +35,20 @@ func (s *stage) locked(change func()) {
 	}
 }
 
+// awaitRoom returns once the stage is not full.
+func (s *stage) awaitRoom() {
+	s.chain.mu.Lock()
+	defer s.chain.mu.Unlock()
+	if s.room == nil {
+		s.room = make(chan struct{}, 1)
+	}
+	for s.full() {
+		s.chain.mu.Unlock()
+		<-s.room
+		s.chain.mu.Lock()
+	}
+}
+
 // run is the one goroutine that feeds, drains and interrupts the stage's toxic.
 func (s *stage) run() {
 	// The stub outlives each Pipe, so that limit_data keeps its count across an update.
@@ -76,8 +90,7 @@ func (s *stage) close(how Ending) {
 }
 
 func (s *stage) hit(fault *toxics.Active) {
-	if !s.wasHit {
-		s.wasHit = true
+	if !s.wasHit.Swap(true) {
 		s.chain.conn.hit(fault)
 	}
 }

@@ -21,12 +21,14 @@ type wire struct {
 	pooled  *buffer
 }
 
-// transfer is one call in progress. try is made once, so that a call allocates nothing.
+// transfer is one call in progress. Its functions are made once, so that a call allocates nothing.
 type transfer struct {
 	data  []byte
+	flags uintptr
 	done  int
 	errno syscall.Errno
 	try   func(fd uintptr) bool
+	once  func(fd uintptr)
 }
 
 func (t *transfer) run(name string, wait func(func(uintptr) bool) error, data []byte) error {
@@ -39,6 +41,7 @@ func (t *transfer) run(name string, wait func(func(uintptr) bool) error, data []
 
 func (w *wire) open(stream Stream) {
 	w.in.try, w.out.try = w.receive, w.send
+	w.in.once, w.out.once = func(fd uintptr) { w.receive(fd) }, func(fd uintptr) { w.send(fd) }
 	w.raw, _ = stream.SyscallConn() // it fails only for a nil connection
 }
 
@@ -53,11 +56,25 @@ func (w *wire) write(p []byte) (int, error) {
 	return w.out.done, err
 }
 
+func (w *wire) writeNow(p []byte, finFollows bool) (int, error) {
+	t := &w.out
+	t.data, t.done, t.errno = p, 0, 0
+	if finFollows {
+		t.flags = unix.MSG_MORE
+	}
+	err := w.raw.Control(t.once)
+	t.data, t.flags = nil, 0
+	if err == nil && t.errno != 0 {
+		err = t.errno
+	}
+	return t.done, err
+}
+
 func (w *wire) send(fd uintptr) bool {
 	t := &w.out
 	for t.errno = 0; t.done < len(t.data) && t.errno == 0; {
 		var n int
-		n, t.errno = call(unix.SYS_SENDTO, fd, unsafe.Pointer(&t.data[t.done]), uintptr(len(t.data)-t.done), unix.MSG_NOSIGNAL)
+		n, t.errno = call(unix.SYS_SENDTO, fd, unsafe.Pointer(&t.data[t.done]), uintptr(len(t.data)-t.done), unix.MSG_NOSIGNAL|t.flags)
 		t.done += n
 	}
 	return t.errno != unix.EAGAIN
@@ -83,6 +100,21 @@ func (w *wire) readPooled() (b *buffer, data []byte, err error) {
 		return b, b[:w.in.done], err
 	}
 	return nil, nil, cmp.Or(err, io.EOF)
+}
+
+// readNow is readPooled that returns nothing, and no error, if it would have to wait.
+func (w *wire) readNow() (b *buffer, data []byte, err error) {
+	err = w.raw.Control(w.in.once)
+	b, w.pooled = w.pooled, nil
+	switch {
+	case b != nil:
+		return b, b[:w.in.done], nil
+	case err != nil, w.in.errno == unix.EAGAIN:
+		return nil, nil, err
+	case w.in.errno != 0:
+		return nil, nil, os.NewSyscallError("read", w.in.errno)
+	}
+	return nil, nil, io.EOF
 }
 
 func (w *wire) receive(fd uintptr) bool {

@@ -13,3 +13,5 @@ func (w *wire) read(p []byte) (int, error)           { return w.stream.Read(p) }
 func (w *wire) readPooled() (*buffer, []byte, error) { return w.quiet.read(w.stream) }
 func (w *wire) write(p []byte) (int, error)          { return w.stream.Write(p) }
 func (w *wire) closeWrite()                          { _ = w.stream.CloseWrite() }
+
+func (*wire) writeNow([]byte, bool) (int, error) { return 0, nil }

@@ -2,12 +2,11 @@ package toxics
 
 import (
 	"errors"
+	"math/rand/v2"
 	"time"
-
-	toxiproxy "github.com/Shopify/toxiproxy/v2/toxics"
 )
 
-// Latency is Toxiproxy's latency toxic.
+// Latency holds each piece of data back, as Toxiproxy's toxic does.
 type Latency struct {
 	Latency time.Duration `key:"latency,short,required" doc:"The time added"`
 	Jitter  time.Duration `key:"jitter" doc:"Varies it by up to this much either way"`
@@ -21,6 +20,12 @@ func (l *Latency) Validate() error {
 
 // Stage implements StreamEffect.
 func (l *Latency) Stage() Stage {
-	toxic := &toxiproxy.LatencyToxic{Latency: l.Latency.Milliseconds(), Jitter: l.Jitter.Milliseconds()}
-	return Stage{Toxic: toxic, Buffered: true, Acts: OnData.when(l.Latency+l.Jitter > 0)}
+	return Stage{Delay: l.draw, Buffered: true, Acts: OnData.when(l.Latency+l.Jitter > 0)}
+}
+
+func (l *Latency) draw() time.Duration {
+	if l.Jitter == 0 {
+		return l.Latency
+	}
+	return l.Latency - l.Jitter + rand.N(2*l.Jitter)
 }

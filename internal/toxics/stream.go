@@ -20,6 +20,8 @@ type StreamEffect interface {
 // Stage is a toxic and what the relay must know to run it.
 type Stage struct {
 	Toxic toxiproxy.Toxic
+	// Delay, in place of a toxic, says how long each piece of data is to wait.
+	Delay func() time.Duration
 	// Bind makes the toxic, for one that draws from the seed and reports its own hit.
 	Bind func(seed, connection uint64, hit func()) toxiproxy.Toxic
 	// AfterIdle keeps the toxic off a connection until that has been idle for so long.
