@@ -36,6 +36,7 @@ func protocols() []work {
 		{"HTTP/2, 8 MB", []*proxy{toxiproxy, direct, linkOf("h2c")}, http2Load("/large")},
 		{"TLS, ended by the link (8 clients)", []*proxy{{name: "no TLS"}, overTLS}, tlsLoad},
 		{"Each kind, set to cost no time of its own", beside(passingKinds...), kindLoad},
+		{"8 MB of JSON, read by a fault (1 client)", jsonFaults(), jsonLoad},
 		{"Counting 100,000 server-sent events", beside(`"stall": {"messages": 1000000}`, `"truncate": {"messages": 1000000}`), faultLoad(false, "/events")},
 		{"HTTP/2, drained after each 1,000 requests", beside(`"goaway": true, "every": 1000`), faultLoad(true, "/")},
 		{"A fault that meets 5,000 open connections at once", beside(`"partition": true`, `"idle_drop": "1s"`)[1:], cutOff},

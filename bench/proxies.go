@@ -112,11 +112,11 @@ func (b *bench) startService(addr string, ready service.Ready, args ...string) (
 
 func (b *bench) startUpstreams() error {
 	b.web, b.http2, b.bulk = freeAddress(), freeAddress(), freeAddress()
-	b.write("large", `{"peers":[`+strings.Repeat(`{"name":"beta"},`, 500_000)+`0]}`)
+	b.write("large", largeJSON)
 	b.write("events", strings.Repeat("event: peer\ndata: {\"name\": \"beta\", \"seen\": 1799000000}\n\n", 100_000))
 	config := b.write("nginx.conf", fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; worker_rlimit_nofile 20000;
 events { worker_connections 16000; }
-http { access_log off; keepalive_requests 100000000; server {
+http { access_log off; client_max_body_size 0; keepalive_requests 100000000; server {
   listen %s backlog=4096; listen %s http2; default_type application/json;
   location / { return 200 '{"peers":["beta"]}'; }
   location /large { root .; }
@@ -200,4 +200,12 @@ func (r *running) cpu() time.Duration {
 
 func (r *running) residentKiB() float64 {
 	return r.procField("statm", 1) * float64(os.Getpagesize()) / 1024
+}
+
+// peakKiB is the most that has been resident.
+func (r *running) peakKiB() (peak float64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.pid))
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, _ = fmt.Sscan(rest, &peak)
+	return peak
 }

@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"math"
 	"strings"
+	"unicode/utf8"
+	"unsafe"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/semaphore"
 )
 
@@ -14,17 +17,20 @@ import (
 // It is walked here because json.Decoder, the one reader that keeps the order of keys, takes a microsecond for each token.
 type Document string
 
-// ParseDocument checks that data is one JSON value.
+// ParseDocument checks that data is one JSON value. The document shares data, which must not change while that is in use.
 func ParseDocument(data []byte) (Document, error) {
-	if !json.Valid(data) { // it also bounds the depth that value recurses to
+	// This takes what encoding/json does, twice as fast. It also bounds the depth that readers recurse to.
+	if !jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
 		return "", json.Unmarshal(data, new(json.RawMessage))
 	}
-	return Document(bytes.TrimSpace(data)), nil
+	return borrow(bytes.TrimSpace(data)), nil
 }
+
+func borrow(data []byte) Document { return Document(unsafe.String(unsafe.SliceData(data), len(data))) }
 
 // ParseJSON reads one JSON value, keeping the order of keys and the digits of numbers.
 func ParseJSON(data []byte) (*Node, error) {
-	doc, err := ParseDocument(data)
+	doc, err := ParseDocument(bytes.Clone(data))
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +38,7 @@ func ParseJSON(data []byte) (*Node, error) {
 }
 
 // Tree returns the document as nodes, as far as its first so many values.
-func (d Document) Tree(most int) *Node { return (&jsonReader{string(d), most}).value() }
+func (d Document) Tree(most int) *Node { return (&jsonReader{text: string(d), values: most}).value() }
 
 // largeTrees lets large documents become trees only a few at a time, by their size as text.
 var largeTrees = semaphore.NewWeighted(mostTreeText)
@@ -64,7 +70,7 @@ func (d Document) Kind() Kind {
 
 // Items yields the elements of a list, and nothing for any other value.
 func (d Document) Items(yield func(Document) bool) {
-	for r := (jsonReader{rest: string(d[1:])}); d.Kind() == List && r.next() != ']'; {
+	for r := (jsonReader{text: string(d), at: 1}); d.Kind() == List && r.next() != ']'; {
 		if !yield(r.skip()) {
 			return
 		}
@@ -73,7 +79,7 @@ func (d Document) Items(yield func(Document) bool) {
 
 // Members yields the keys and values of a map, and nothing for any other value.
 func (d Document) Members(yield func(string, Document) bool) {
-	for r := (jsonReader{rest: string(d[1:])}); d.Kind() == Map && r.next() != '}'; {
+	for r := (jsonReader{text: string(d), at: 1}); d.Kind() == Map && r.next() != '}'; {
 		if !yield(r.quoted(), r.skip()) {
 			return
 		}
@@ -97,20 +103,21 @@ func CountValues(data []byte) (values int) {
 }
 
 type jsonReader struct {
-	rest   string
+	text   string
+	at     int
 	values int // that may still be built
 }
 
 // next skips to the next value or closing bracket.
 func (r *jsonReader) next() byte {
-	for r.rest[0] <= ' ' || r.rest[0] == ',' || r.rest[0] == ':' {
-		r.rest = r.rest[1:]
+	for r.text[r.at] <= ' ' || r.text[r.at] == ',' || r.text[r.at] == ':' {
+		r.at++
 	}
-	return r.rest[0]
+	return r.text[r.at]
 }
 
-func (r *jsonReader) take(n int) (taken string) {
-	taken, r.rest = r.rest[:n], r.rest[n:]
+func (r *jsonReader) takeUpTo(end int) (taken string) {
+	taken, r.at = r.text[r.at:end], end
 	return taken
 }
 
@@ -122,12 +129,12 @@ func (r *jsonReader) value() *Node {
 		n.Kind, n.Text = Scalar, r.quoted()
 	case '[':
 		n.Kind = List
-		for r.take(1); r.hasMore(']'); {
+		for r.at++; r.hasMore(']'); {
 			n.Items = append(n.Items, r.value())
 		}
 	case '{':
 		n.Kind = Map
-		for r.take(1); r.hasMore('}'); {
+		for r.at++; r.hasMore('}'); {
 			n.Pairs = append(n.Pairs, Pair{String(r.quoted()), r.value()})
 		}
 	default:
@@ -144,7 +151,7 @@ func (r *jsonReader) hasMore(closing byte) bool {
 		return false
 	}
 	if r.next() == closing {
-		r.take(1)
+		r.at++
 		return false
 	}
 	return true
@@ -152,20 +159,24 @@ func (r *jsonReader) hasMore(closing byte) bool {
 
 // skip takes the next value whole.
 func (r *jsonReader) skip() Document {
-	if first := r.next(); first != '"' && first != '[' && first != '{' {
-		return Document(r.take(len(r.rest) - len(strings.TrimLeft(r.rest, "0123456789+-.Eaeflnrstu"))))
+	first, text, end := r.next(), r.text, r.at
+	if first != '"' && first != '[' && first != '{' {
+		for end < len(text) && text[end] > ' ' && text[end] != ',' && text[end] != ']' && text[end] != '}' {
+			end++
+		}
+		return Document(r.takeUpTo(end))
 	}
-	for end, depth := 0, 0; ; end++ {
-		switch r.rest[end] {
+	for depth := 0; ; end++ {
+		switch text[end] {
 		case '"':
-			end = closingQuote(r.rest, end)
+			end = closingQuote(text, end)
 		case '[', '{':
 			depth++
 		case ']', '}':
 			depth--
 		}
 		if depth == 0 {
-			return Document(r.take(end + 1))
+			return Document(r.takeUpTo(end + 1))
 		}
 	}
 }
@@ -181,8 +192,8 @@ func closingQuote(text string, opening int) int {
 }
 
 func (r *jsonReader) quoted() string {
-	quoted := r.take(closingQuote(r.rest, 0) + 1)
-	if text := quoted[1 : len(quoted)-1]; needsNoEscape(text) {
+	quoted := r.takeUpTo(closingQuote(r.text, r.at) + 1)
+	if text := quoted[1 : len(quoted)-1]; !strings.Contains(text, `\`) && utf8.ValidString(text) {
 		return text
 	}
 	var text string

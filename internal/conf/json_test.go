@@ -31,17 +31,3 @@ func FuzzJSONIsReadAndWrittenAsGoDoes(f *testing.F) {
 		}
 	})
 }
-
-func TestASingularPathSelectsWhatTheLibraryDoes(t *testing.T) {
-	doc, err := ParseJSON([]byte(`{"a": 0, "a": [1, {"b": null}, "c"], "0": 2}`))
-	require.NoError(t, err)
-	for _, text := range strings.Fields(`$ $.a $.a[0] $.a[-1] $.a[-3] $.a[-4] $.a[3] $.a[1].b $.a[1].b.c $.a.b $[0] $['0'] $.x[0] $.a[2][0]`) {
-		path, err := ParsePath(text)
-		require.NoError(t, err)
-		found := []any{}
-		for _, n := range path.Select(doc) {
-			found = append(found, n.decoded())
-		}
-		assert.ElementsMatch(t, path.query.Select(doc.decoded()), found, text)
-	}
-}

@@ -4,12 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/theory/jsonpath"
-	"github.com/theory/jsonpath/spec"
 )
 
 // Path is an RFC 9535 JSONPath query.
@@ -48,64 +46,6 @@ func (p Path) MarshalText() ([]byte, error) { return []byte(p.text), nil }
 // Singular reports whether the path can select one value at most.
 func (p Path) Singular() bool { return p.query.Query().Singular() != nil }
 
-// Parent splits a path that ends in one member's name.
-func (p Path) Parent() (parent Path, name string, ok bool) {
-	segments := p.query.Query().Segments()
-	if len(segments) == 0 {
-		return Path{}, "", false
-	}
-	last := segments[len(segments)-1]
-	member, isName := last.Selectors()[0].(spec.Name)
-	if !isName || last.IsDescendant() || len(last.Selectors()) > 1 {
-		return Path{}, "", false
-	}
-	query := jsonpath.New(spec.Query(true, segments[:len(segments)-1]...))
-	return Path{query.String(), query}, string(member), true
-}
-
-// Select returns the values of doc that the path picks.
-func (p Path) Select(doc *Node) []*Node {
-	var steps []spec.NormalSelector
-	if p.Singular() { // it needs no copy of the document
-		for _, segment := range p.query.Query().Segments() {
-			steps = append(steps, segment.Selectors()[0].(spec.NormalSelector))
-		}
-		if found := follow(doc, steps); found != nil {
-			return []*Node{found}
-		}
-		return nil
-	}
-	located := p.query.SelectLocated(doc.decoded())
-	located.Sort()
-	found := make([]*Node, len(located))
-	for i, match := range located {
-		found[i] = follow(doc, match.Path)
-	}
-	return found
-}
-
-// follow returns nil if a step leads nowhere.
-func follow(n *Node, steps []spec.NormalSelector) *Node {
-	for _, step := range steps {
-		switch s := step.(type) {
-		case spec.Index:
-			if s < 0 {
-				s += spec.Index(len(n.Items))
-			}
-			if s < 0 || int(s) >= len(n.Items) {
-				return nil
-			}
-			n = n.Items[s]
-		case spec.Name:
-			n = lastValue(n, string(s))
-			if n == nil {
-				return nil
-			}
-		}
-	}
-	return n
-}
-
 // decoded is n as encoding/json would give it, which is what the JSONPath library reads.
 func (n *Node) decoded() any {
 	switch n.JSONType() {
@@ -127,16 +67,6 @@ func (n *Node) decoded() any {
 			members[p.Key.Text] = p.Value.decoded()
 		}
 		return members
-	}
-	return nil
-}
-
-// lastValue reads a repeated key as JSON decoders do.
-func lastValue(n *Node, key string) *Node {
-	for _, p := range slices.Backward(n.Pairs) {
-		if p.Key.Text == key {
-			return p.Value
-		}
 	}
 	return nil
 }

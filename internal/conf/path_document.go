@@ -1,9 +1,10 @@
 package conf
 
 import (
+	"math"
+	"slices"
 	"strings"
 
-	"github.com/theory/jsonpath"
 	"github.com/theory/jsonpath/spec"
 )
 
@@ -11,12 +12,12 @@ import (
 // and otherwise the list of matches. It builds about so many values at most, and leaves out the rest.
 func (p Path) Found(doc Document, most int) *Node {
 	matches := &Node{Kind: List}
-	search(doc, p.query.Query().Segments(), func(found func(most int) *Node) bool {
-		match := found(most)
-		matches.Items = append(matches.Items, match)
-		most -= match.count()
-		return most > 0
-	})
+	for _, at := range locate(doc, p.query.Query().Segments(), most) {
+		if most > 0 {
+			match := doc[at.start:at.end].Tree(most)
+			matches.Items, most = append(matches.Items, match), most-match.count()
+		}
+	}
 	switch {
 	case !p.Singular():
 		return matches
@@ -26,70 +27,185 @@ func (p Path) Found(doc Document, most int) *Node {
 	return matches.Items[0]
 }
 
-// search goes down by names and indexes in the text itself. The JSONPath library needs a tree for the
-// rest, so it is given a list one element at a time where that comes to the same.
-func search(doc Document, segments []*spec.Segment, yield func(found func(most int) *Node) bool) {
-	rest := jsonpath.New(spec.Query(true, segments...))
-	if strings.Count(rest.String(), "$") == 1 { // no filter looks back at the root
-		for len(segments) > 0 && spec.Query(true, segments[0]).Singular() != nil {
-			doc, segments = doc.child(segments[0].Selectors()[0]), segments[1:]
-			if doc == "" {
-				return
+// place is where a value stands in a document's text. In a map, its key starts at entry.
+type place struct{ entry, start, end int }
+
+// locate finds the first so many matches, or more, in the order of their indexes and keys.
+// It reads the text once, since the JSONPath library needs a tree. That is asked only about filters.
+func locate(doc Document, segments []*spec.Segment, most int) []place {
+	if len(segments) == 0 {
+		return []place{{end: len(doc)}}
+	}
+	s := &search{jsonReader: jsonReader{text: string(doc)}, segments: segments, most: most}
+	s.ways = append(make([]int, 0, 64), make([]int, len(segments)+1)...)
+	s.ways[0] = 1
+	for _, segment := range segments {
+		for _, selector := range segment.Selectors() {
+			filter, isFilter := selector.(*spec.FilterSelector)
+			s.filters = s.filters || isFilter
+			if isFilter && s.root == nil && strings.Contains(filter.String(), "$") {
+				doc.WithTree(func(tree *Node) { s.root = tree.decoded() })
 			}
 		}
-		if len(segments) == 0 {
-			yield(doc.Tree)
-			return
-		}
-		rest = jsonpath.New(spec.Query(true, segments...))
 	}
-	wanted := true
-	searchTree := func(tree *Node) {
-		for _, match := range (Path{query: rest}).Select(tree) {
-			wanted = wanted && yield(func(int) *Node { return match })
-		}
-	}
-	if doc.Kind() != List || strings.Count(rest.String(), "$") > 1 || !treatsElementsAlike(segments[0]) {
-		doc.WithTree(searchTree)
-		return
-	}
-	for element := range doc.Items {
-		element.WithTree(func(tree *Node) { searchTree(&Node{Kind: List, Items: []*Node{tree}}) })
-		if !wanted {
-			return
-		}
-	}
+	s.visit(0)
+	return s.found
 }
 
-func treatsElementsAlike(segment *spec.Segment) bool {
-	switch segment.Selectors()[0].(type) {
-	case spec.Index, spec.SliceSelector:
+type search struct {
+	jsonReader
+	segments []*spec.Segment
+	most     int
+	filters  bool // the path has some
+	root     any  // the whole document, if one of them looks back at it
+
+	// ways has a row for each value that is being read, the innermost last.
+	// A row's nth number is how many ways the first n segments lead to that value.
+	ways    []int
+	members []member // of the maps that are being read
+	found   []place
+}
+
+// member is an entry of a map, with its part of what was found.
+type member struct {
+	key      string
+	from, to int
+}
+
+// child names the value that is next. key is for a map's, and the others are for a list's.
+type child struct {
+	key           string
+	index, length int // index is -1 in a map
+}
+
+func (s *search) row() []int { return s.ways[len(s.ways)-len(s.segments)-1:] }
+
+// visit reads the next value, and takes its row off.
+func (s *search) visit(entry int) {
+	first, row, own := s.next(), s.row(), len(s.found)
+	matches := row[len(s.segments)]
+	for range matches {
+		s.found = append(s.found, place{entry, s.at, 0})
+	}
+	switch goesOn := slices.ContainsFunc(row[:len(s.segments)], isSome); {
+	case goesOn && first == '[':
+		s.visitList()
+	case goesOn && first == '{':
+		s.visitMap()
+	default:
+		s.skip()
+	}
+	for i := range matches {
+		s.found[own+i].end = s.at
+	}
+	s.ways = s.ways[:len(s.ways)-len(row)]
+}
+
+func isSome(count int) bool { return count > 0 }
+
+func (s *search) visitList() {
+	item, before := child{length: math.MaxInt}, len(s.found)
+	if s.countsFromTheEnd() {
+		item.length = 0
+		for range Document(s.text[s.at:]).Items {
+			item.length++
+		}
+	}
+	for s.at++; s.next() != ']'; item.index++ {
+		if len(s.found)-before < s.most && s.enter(item) {
+			s.visit(s.at)
+		} else {
+			s.skip()
+		}
+	}
+	s.at++
+}
+
+func (s *search) countsFromTheEnd() bool {
+	for i, segment := range s.segments {
+		for _, selector := range segment.Selectors() {
+			index, _ := selector.(spec.Index)
+			if _, isSlice := selector.(spec.SliceSelector); s.row()[i] > 0 && (isSlice || index < 0) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (s *search) visitMap() {
+	outer, before := len(s.members), len(s.found)
+	for s.at++; s.next() != '}'; {
+		entry, from := s.at, len(s.found)
+		key := s.quoted()
+		entered := s.enter(child{key: key, index: -1})
+		if entered {
+			s.visit(entry)
+		} else {
+			s.skip()
+		}
+		if len(s.found) > before && (entered || s.filters) { // or else it cannot take the place of one that matched
+			s.members = append(s.members, member{key, from, len(s.found)})
+		}
+	}
+	s.at++
+	if own := s.members[outer:]; len(own) > 1 {
+		s.sortFound(own, before)
+	}
+	s.members = s.members[:outer]
+}
+
+// sortFound orders a map's matches by key. Of a repeated key it keeps the last, as JSON decoders do.
+func (s *search) sortFound(members []member, from int) {
+	slices.SortStableFunc(members, func(a, b member) int { return strings.Compare(a.key, b.key) })
+	unsorted := len(s.found)
+	for i, m := range members {
+		if i+1 == len(members) || members[i+1].key != m.key {
+			s.found = append(s.found, s.found[m.from:m.to]...)
+		}
+	}
+	s.found = slices.Delete(s.found, from, unsorted)
+}
+
+// enter adds a row for the next value, unless the path does not lead there.
+func (s *search) enter(c child) bool {
+	parent, picked, reached := s.row(), 0, false
+	for i, segment := range s.segments {
+		ways := picked
+		if segment.IsDescendant() {
+			ways += parent[i]
+		}
+		s.ways, picked, reached = append(s.ways, ways), 0, reached || ways > 0
+		for _, selector := range segment.Selectors() {
+			if parent[i] > 0 && s.selects(selector, c) {
+				picked += parent[i]
+			}
+		}
+	}
+	s.ways = append(s.ways, picked)
+	if !reached && picked == 0 {
+		s.ways = s.ways[:len(s.ways)-len(parent)]
 		return false
 	}
-	return len(segment.Selectors()) == 1
+	return true
 }
 
-// child returns "" if there is none. It reads a repeated key as JSON decoders do.
-func (d Document) child(step spec.Selector) (found Document) {
-	switch s := step.(type) {
+func (s *search) selects(selector spec.Selector, c child) (selected bool) {
+	switch by := selector.(type) {
 	case spec.Name:
-		for key, value := range d.Members {
-			if key == string(s) {
-				found = value
-			}
-		}
+		return c.index < 0 && c.key == string(by)
 	case spec.Index:
-		if s < 0 {
-			for range d.Items {
-				s++
-			}
+		return c.index >= 0 && (c.index == int(by) || c.index == c.length+int(by) && by < 0)
+	case spec.SliceSelector:
+		lower, upper := by.Bounds(c.length)
+		if by.Step() > 0 {
+			return lower <= c.index && c.index < upper && (c.index-lower)%by.Step() == 0
 		}
-		for item := range d.Items {
-			if s == 0 {
-				return item
-			}
-			s--
-		}
+		return c.index >= 0 && lower < c.index && c.index <= upper && (upper-c.index)%by.Step() == 0
+	case *spec.FilterSelector:
+		ahead := s.jsonReader
+		ahead.skip().WithTree(func(tree *Node) { selected = by.Eval(tree.decoded(), s.root) })
+		return selected
 	}
-	return found
+	return true // a wildcard
 }

@@ -117,7 +117,7 @@ func (r *pipelinedRequest[T]) finish() error {
 
 // Hold starts to forward a request that turns out too large to hold.
 func (r *pipelinedRequest[T]) Hold() bool {
-	r.Requests.HoldBody()
+	r.Requests.HoldBody(-1)
 	r.Requests.Check = func(held []byte) error {
 		if !r.current.Room.GrowUnknown(int64(len(held))) {
 			r.startForwarding()

@@ -118,8 +118,11 @@ func (r *Recorder) Queue(message []byte) {
 // ReplaceHead puts head in place of the first n held bytes.
 func (r *Recorder) ReplaceHead(n int, head []byte) { r.bytes = slices.Replace(r.bytes, 0, n, head...) }
 
-// HoldBody raises the limit for a message that a fault needs whole.
-func (r *Recorder) HoldBody() { r.limit = MaxHead + 2*toxics.MaxHeldBody }
+// HoldBody raises the limit for a message that a fault needs whole. size is -1 if it is not known.
+func (r *Recorder) HoldBody(size int64) {
+	r.limit = MaxHead + 2*toxics.MaxHeldBody
+	r.bytes = slices.Grow(r.bytes, int(max(size, 0)))
+}
 
 // QueueMessage queues or drops the rest of the message, and goes back to holding.
 func (r *Recorder) QueueMessage() {

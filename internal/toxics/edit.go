@@ -76,66 +76,16 @@ func (e *Edit) editBody(r *Reply, body []byte) (changed bool) {
 	if err != nil {
 		return false
 	}
-	doc.WithTree(func(tree *conf.Node) {
-		after := e.apply(tree).JSON()
-		changed = after != tree.JSON()
-		if changed {
-			r.replaceBody(after)
-		}
-	})
-	return changed
-}
-
-// apply never changes a node in place, since the values that it puts in are shared between replies.
-func (e *Edit) apply(doc *conf.Node) *conf.Node {
+	after := doc
 	for _, set := range e.Set {
-		changes := map[*conf.Node]*conf.Node{}
-		if parents, name, named := set.Path.Parent(); named {
-			for _, parent := range parents.Select(doc) {
-				if parent.Kind == conf.Map {
-					changes[parent] = parent.With(name, set.Value)
-				}
-			}
-		} else {
-			for _, old := range set.Path.Select(doc) {
-				changes[old] = set.Value
-			}
-		}
-		doc = replaced(doc, changes)
+		after = after.Set(set.Path, set.Value)
 	}
 	for _, path := range e.Remove {
-		changes := map[*conf.Node]*conf.Node{}
-		for _, old := range path.Select(doc) {
-			changes[old] = nil
-		}
-		doc = replaced(doc, changes)
-		if doc == nil {
-			return &conf.Node{}
-		}
+		after = after.Remove(path)
 	}
-	return doc
-}
-
-// replaced copies n with changes made; a change to nil takes the value out.
-func replaced(n *conf.Node, changes map[*conf.Node]*conf.Node) *conf.Node {
-	if change, changed := changes[n]; changed {
-		n = change
-		if n == nil {
-			return nil
-		}
+	if after == doc {
+		return false
 	}
-	out := &conf.Node{Kind: n.Kind, Text: n.Text, Plain: n.Plain}
-	for _, item := range n.Items {
-		item = replaced(item, changes)
-		if item != nil {
-			out.Items = append(out.Items, item)
-		}
-	}
-	for _, p := range n.Pairs {
-		p.Value = replaced(p.Value, changes)
-		if p.Value != nil {
-			out.Pairs = append(out.Pairs, p)
-		}
-	}
-	return out
+	r.replaceBody(string(after))
+	return true
 }

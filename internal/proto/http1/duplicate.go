@@ -14,7 +14,7 @@ import (
 // repeat sends a request again and discards the reply, while the first reply is
 // held back, so that a client which has its answer knows that both have arrived.
 func (s *session) repeat(ex *exchange, first *http.Response, replies *proto.Recorder, room *proto.Allowance) (err error) {
-	replies.HoldBody()
+	replies.HoldBody(-1)
 	whole := true
 	if first.Body != http.NoBody {
 		var body []byte

@@ -166,7 +166,7 @@ func (s *session) holdBody(ex *exchange) bool {
 			_ = s.Client.Send([]byte("HTTP/1.1 100 Continue\r\n\r\n"))
 			r.continued = true
 		}
-		s.Requests.HoldBody()
+		s.Requests.HoldBody(r.ContentLength)
 		r.heldBody, r.heldWhole, _ = ex.Room.Hold(r.Body, r.ContentLength) // readBody meets the error again
 	}
 	r.triedToHold = true
