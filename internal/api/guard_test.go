@@ -66,7 +66,7 @@ func TestCredentialsAreMaskedInRepliesAndLogs(t *testing.T) {
 		{"link": "cp", "edit": {"headers": {"Authorization": "hunter2"}}}]}`)
 	assert.Equal(t, 401, r.cross("/a?token=hunter2"), "the fault itself keeps the real value")
 	r.cross("/hunter2-known?page=2&api_key=hunter2", "Authorization: Bearer hunter2", "Cookie: a=hunter2", "X-Other: hunter2-known")
-	r.Hub.Journal().Begin(journal.Entry{Link: "cp", Note: "about hunter2-known"})
+	r.Hub.Journal().Begin(&journal.Entry{Link: "cp", Note: "about hunter2-known"})
 	r.must(404, "GET /v1/links/hunter2-known?token=hunter2", "")
 	for _, path := range strings.Fields("/v1/links /v1/faults /v1/scopes /v1/profiles /v1/journal /metrics") {
 		shown += r.must(200, "GET "+path, "")

@@ -45,7 +45,7 @@ func newStats(hub *hub.Hub) *stats {
 	return s
 }
 
-func (s *stats) count(e journal.Entry) {
+func (s *stats) count(e *journal.Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := s.links[e.Link]

@@ -143,7 +143,7 @@ func TestOpenAPIDescribesTheRealReplies(t *testing.T) {
 		r.send(r.cp, "POST /", "body")
 	}
 	call(200, "GET /v1/journal", "")
-	r.Hub.Journal().Begin(journal.Entry{
+	r.Hub.Journal().Begin(&journal.Entry{
 		Link: "cp", From: "app", To: "a:80", Note: "a note", ReplyType: "text/plain", Code: "40001", UpstreamCode: journal.OK, RepeatCode: journal.OK, Stopped: true, HTTP2: true, Digests: []string{"a"}, NamesUpstream: true,
 		Target: "/?client_token=a", Effect: journal.Pending, Others: []string{"a"}, Parts: []journal.Part{{Text: "a", Effect: journal.Pending}},
 	})

@@ -89,7 +89,7 @@ func TestStreamGivesEachEntryAndAnOpenOneAgainWhenItEnds(t *testing.T) {
 	r := newV1Rig(t, Options{})
 	r.cross("/a")
 	r.cross("/b?token=sesame")
-	open := r.Hub.Journal().Begin(journal.Entry{Link: "cp", Method: "GET", Target: "/open"})
+	open := r.Hub.Journal().Begin(&journal.Entry{Link: "cp", Method: "GET", Target: "/open"})
 	ctx, cancel := context.WithTimeout(t.Context(), v1Patience)
 	defer cancel()
 	var seen []string

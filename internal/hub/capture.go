@@ -216,7 +216,7 @@ func (h *Hub) LookUp(from, host string, journalled bool) Lookup {
 				p.active.Hit()
 				if journalled {
 					record.Link, record.Faults, record.Note = cmp.Or(l.name, host), []string{p.active.Kind.Name}, "the lookup of "+host+" failed: "+string(dns.Problem)
-					h.shared.Journal.Begin(record).Finish(journal.Unreachable)
+					h.shared.Journal.Begin(&record).Finish(journal.Unreachable)
 				}
 				return Lookup{Problem: dns.Problem}
 			}
@@ -232,7 +232,7 @@ func (h *Hub) LookUp(from, host string, journalled bool) Lookup {
 	if !recorded && !c.Repeating {
 		if journalled {
 			record.Note = "the lookup of " + host + " failed: the recording has no entry for that host"
-			h.shared.Journal.Begin(record).Finish(journal.Unreachable)
+			h.shared.Journal.Begin(&record).Finish(journal.Unreachable)
 		}
 		return Lookup{Problem: toxics.NoSuchName}
 	}

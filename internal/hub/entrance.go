@@ -140,7 +140,7 @@ func (e *Entrance) journalFailure(note string, faults ...string) {
 	if e.call.Addr.IsValid() {
 		entry.Target = e.call.Addr.String() // to go on to a host's next address is no retry
 	}
-	e.hub.shared.Journal.Begin(entry).Finish(journal.Unreachable)
+	e.hub.shared.Journal.Begin(&entry).Finish(journal.Unreachable)
 }
 
 // UpstreamFails reports whether the link's last dial did.

@@ -19,10 +19,11 @@ type Journal struct {
 
 	mu      sync.Mutex
 	entries []*Entry // oldest first
+	spare   *Entry   // one that was dropped, whose memory the next takes
 	last    uint64
 	bytes   int
 	dropped map[string]uint64 // for each link, the newest entry lost
-	watch   []func(Entry)
+	watch   []func(*Entry)
 
 	events    []Event
 	lastEvent uint64
@@ -34,39 +35,54 @@ func New(size int) *Journal { return &Journal{size: size, dropped: map[string]ui
 // Record is an entry that is still being written. A nil one records nothing.
 type Record struct {
 	journal *Journal
-	entry   Entry
+	entry   *Entry
+	seq     uint64 // the entry's, until its memory goes to another
 }
 
-// Begin records the start of an exchange.
-func (j *Journal) Begin(e Entry) *Record {
-	r := &Record{j, e}
-	if e.Start.IsZero() {
-		r.entry.Start = time.Now()
+// Begin records the start of an exchange. It keeps a copy of e.
+func (j *Journal) Begin(e *Entry) *Record {
+	r, start := &Record{journal: j}, e.Start
+	if start.IsZero() {
+		start = time.Now()
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	r.entry, j.spare = j.spare, nil
+	if r.entry == nil {
+		r.entry = new(Entry)
+	}
 	j.last++
-	r.entry.Seq = j.last
-	j.entries = append(j.entries, &r.entry)
+	*r.entry = *e
+	r.entry.Start, r.entry.Seq, r.seq = start, j.last, j.last
+	j.entries = append(j.entries, r.entry)
 	j.bytes += e.size()
 	for len(j.entries) > j.size || j.bytes > maxBytes {
-		oldest := j.entries[0]
-		j.entries[0], j.entries = nil, j.entries[1:]
-		j.bytes -= oldest.size()
-		j.dropped[oldest.Link] = oldest.Seq
-		oldest.Exact, oldest.Others, oldest.Parts = "", nil, nil // an open transaction keeps its entries
+		j.dropOldest()
 	}
 	return r
 }
 
-// Update changes the entry. change must not block.
+func (j *Journal) dropOldest() {
+	oldest := j.entries[0]
+	j.entries[0], j.entries = nil, j.entries[1:]
+	j.bytes -= oldest.size()
+	j.dropped[oldest.Link] = oldest.Seq
+	oldest.Exact, oldest.Others, oldest.Parts = "", nil, nil // an open transaction keeps its entries
+	if oldest.End != "" {
+		j.spare = oldest
+	}
+}
+
+// Update changes the entry, unless that has ended and is long gone. change must not block.
 func (r *Record) Update(change func(*Entry)) {
 	if r == nil {
 		return
 	}
 	r.journal.mu.Lock()
 	defer r.journal.mu.Unlock()
-	change(&r.entry)
+	if r.entry.Seq == r.seq {
+		change(r.entry)
+	}
 }
 
 // Blame notes that a fault touched the exchange.
@@ -86,13 +102,13 @@ func (r *Record) Finish(end End) {
 		}
 		e.End, e.Seconds = end, time.Since(e.Start).Seconds()
 		for _, watch := range r.journal.watch {
-			watch(*e)
+			watch(e)
 		}
 	})
 }
 
-// Watch calls see with each entry as it ends, on the data path: see must not block.
-func (j *Journal) Watch(see func(Entry)) {
+// Watch calls see with each entry as it ends, on the data path: see must not block, or keep it.
+func (j *Journal) Watch(see func(*Entry)) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.watch = append(j.watch, see)
@@ -196,6 +212,9 @@ func (j *Journal) Read(q Query) Page {
 		j.mu.Lock()
 		e := candidate.snapshot()
 		j.mu.Unlock()
+		if e.Seq > page.Mark { // it has been dropped since, and this is a later one
+			continue
+		}
 		if e, ok := q.read(e); ok {
 			page.Entries = append(page.Entries, e)
 			if len(page.Entries) == q.Limit {

@@ -23,7 +23,7 @@ func seqs(page journal.Page) (all []uint64) {
 func TestQueriesSelectAndReportWhatWasDropped(t *testing.T) {
 	j := journal.New(3)
 	for _, link := range []string{"a", "b", "a", "b", "c"} {
-		j.Begin(journal.Entry{Link: link})
+		j.Begin(&journal.Entry{Link: link})
 	}
 	for _, c := range []struct {
 		query   journal.Query
@@ -49,7 +49,7 @@ func TestLargeHeadsAreBoundedInBytes(t *testing.T) {
 	j := journal.New(journal.DefaultSize)
 	head := strings.Repeat("x", 1<<20)
 	for range 70 {
-		j.Begin(journal.Entry{Link: "a", RawHeaders: head})
+		j.Begin(&journal.Entry{Link: "a", RawHeaders: head})
 	}
 	page := j.Read(journal.Query{})
 	assert.Len(t, page.Entries, 64)
@@ -59,7 +59,7 @@ func TestLargeHeadsAreBoundedInBytes(t *testing.T) {
 func TestCredentialsAreMaskedOnTheWayOut(t *testing.T) {
 	j := journal.New(1)
 
-	j.Begin(journal.Entry{
+	j.Begin(&journal.Entry{
 		Method: "GET", Target: "/a?page=2&access_token=hunter2", Note: "dial postgres://app:hunter2@db/app",
 		RawHeaders: "authorization: Bearer hunter2\r\n folded: hunter2\r\nCookie: a=hunter2\r\nX-Api-Key:hunter2\r\n" +
 			"Referer: http://a/?key=hunter2\r\nIdempotency-Key: k1\r\n\r\n",
@@ -79,8 +79,8 @@ func TestCredentialsAreMaskedOnTheWayOut(t *testing.T) {
 func TestOnlyTheFirstEndingCounts(t *testing.T) {
 	j := journal.New(1)
 	ends := 0
-	j.Watch(func(journal.Entry) { ends++ })
-	r := j.Begin(journal.Entry{Link: "cp", Method: "GET", Target: "/peers", Status: 200})
+	j.Watch(func(*journal.Entry) { ends++ })
+	r := j.Begin(&journal.Entry{Link: "cp", Method: "GET", Target: "/peers", Status: 200})
 	assert.Equal(t, "200, still open", j.Read(journal.Query{}).Entries[0].Outcome())
 	r.Blame("truncate")
 	r.Blame("truncate")
@@ -93,7 +93,7 @@ func TestOnlyTheFirstEndingCounts(t *testing.T) {
 func TestAScopeSelectsByBaggage(t *testing.T) {
 	j := journal.New(10)
 	for _, baggage := range []string{"faultproxy=a", "x=1, faultproxy = a;p=1", "faultproxy=ab", "notfaultproxy=a", "faultproxy=%61"} {
-		j.Begin(journal.Entry{RawHeaders: "baggage: " + baggage + "\r\n"})
+		j.Begin(&journal.Entry{RawHeaders: "baggage: " + baggage + "\r\n"})
 	}
 	assert.Equal(t, []uint64{1, 2, 5}, seqs(j.Read(journal.Query{Scope: "a"})))
 }
@@ -104,7 +104,7 @@ func TestConcurrentWritersKeepOneOrder(t *testing.T) {
 	for range 4 {
 		writers.Go(func() {
 			for range 100 {
-				j.Begin(journal.Entry{}).Finish(journal.Done)
+				j.Begin(&journal.Entry{}).Finish(journal.Done)
 				assert.IsIncreasing(t, seqs(j.Read(journal.Query{})))
 			}
 		})
@@ -124,4 +124,18 @@ func TestAnotherQuestionIsNoRetry(t *testing.T) {
 	}
 	assert.Equal(t, 2, requests("PROPFIND"))
 	assert.Equal(t, 1, requests(http.MethodPost))
+}
+
+func TestALateChangeToADroppedEntryTouchesNoOther(t *testing.T) {
+	j, ended := journal.New(1), []string{}
+	j.Watch(func(e *journal.Entry) { ended = append(ended, e.Link) })
+	open, finished := j.Begin(&journal.Entry{Link: "open"}), j.Begin(&journal.Entry{Link: "finished"})
+	finished.Finish(journal.Done)
+	for range 3 {
+		j.Begin(&journal.Entry{Link: "later"})
+		finished.Blame("latency")
+		assert.Empty(t, j.Read(journal.Query{}).Entries[0].Faults)
+	}
+	open.Finish(journal.Cut)
+	assert.Equal(t, []string{"finished", "open"}, ended)
 }

@@ -50,7 +50,7 @@ type Outcome struct {
 }
 
 // Begin journals a request. ctx ends when the client can no longer be answered.
-func (c *Conn) Begin(ctx context.Context, entry journal.Entry) Exchange {
+func (c *Conn) Begin(ctx context.Context, entry *journal.Entry) Exchange {
 	record := c.BeginRequest(entry)
 	return Exchange{Record: record, Room: NewAllowance(ctx, c.Link.Room, record), conn: c}
 }

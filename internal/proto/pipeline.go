@@ -57,11 +57,11 @@ func (p *Pipeline[T]) Serve(atEnd func(unanswered []*Pending[T])) {
 
 // Relay journals a request, and does with it what the faults decide. repeatable is whether it may be sent twice.
 func (p *Pipeline[T]) Relay(ex *Pending[T], entry journal.Entry, repeatable bool) error {
+	p.current, p.entry, p.repeatable, p.finished = ex, entry, repeatable, false
 	tentative := ex.Tentative
-	ex.Exchange = p.Begin(p.Context(), entry)
+	ex.Exchange = p.Begin(p.Context(), &p.entry)
 	ex.Tentative = tentative
 	defer ex.Room.Release()
-	p.current, p.entry, p.repeatable, p.finished = ex, entry, repeatable, false
 	return ex.Run((*pipelinedRequest[T])(p))
 }
 

@@ -13,7 +13,7 @@ func (c *Conn) entry() *journal.Record {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.record == nil {
-		c.record = c.link.shared.Journal.Begin(journal.Entry{Link: c.link.name, Conn: c.id, From: c.origin().From, To: c.origin().To})
+		c.record = c.link.shared.Journal.Begin(&journal.Entry{Link: c.link.name, Conn: c.id, From: c.origin().From, To: c.origin().To})
 		if c.ended != unended {
 			c.record.Finish(c.cause)
 		}
@@ -43,7 +43,7 @@ func (c *Conn) finishEntry(upstream *Socket) {
 }
 
 // BeginRequest journals a request, with the connection faults that it is under.
-func (c *Conn) BeginRequest(e journal.Entry) *journal.Record {
+func (c *Conn) BeginRequest(e *journal.Entry) *journal.Record {
 	e.Link, e.Conn, e.From, e.To = c.link.name, c.id, c.origin().From, c.origin().To
 	e.Faults = c.down.appendKinds(c.up.appendKinds(nil))
 	return c.link.shared.Journal.Begin(e)

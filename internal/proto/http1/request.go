@@ -130,7 +130,7 @@ func startsRequest(held []byte) error {
 // handle journals a request and does with it what the faults decide.
 func (s *session) handle(request *clientRequest) error {
 	_, headers, _ := strings.Cut(strings.TrimLeft(request.head, "\r\n"), "\n")
-	ex := &exchange{Request: request, Exchange: s.Begin(s.Context(), journal.Entry{Method: request.Method, Target: request.RequestURI, RawHeaders: headers})}
+	ex := &exchange{Request: request, Exchange: s.Begin(s.Context(), &journal.Entry{Method: request.Method, Target: request.RequestURI, RawHeaders: headers})}
 	defer ex.Room.Release()
 	s.current = ex
 	err := ex.Run(s)

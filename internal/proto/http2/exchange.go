@@ -37,7 +37,7 @@ type exchange struct {
 func (s *session) newExchange(client *stream, head headers) *exchange {
 	x := &exchange{session: s, client: client, head: head}
 	x.ctx, client.cancel = context.WithCancel(context.Background())
-	x.Exchange = s.Begin(x.ctx, journal.Entry{Method: head.get(":method"), Target: head.get(":path"), HTTP2: true, RawHeaders: head.lines()})
+	x.Exchange = s.Begin(x.ctx, &journal.Entry{Method: head.get(":method"), Target: head.get(":path"), HTTP2: true, RawHeaders: head.lines()})
 	x.replyRoom = x.ReplyRoom()
 	return x
 }

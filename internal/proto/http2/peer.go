@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -77,6 +78,9 @@ func (p *peer) flush(write func([]byte) error) error {
 		for p.out.Len() == 0 && !p.closing {
 			p.written.Wait()
 		}
+		p.mu.Unlock()
+		runtime.Gosched() // other streams that are ready add their frames to this write
+		p.mu.Lock()
 		batch.Reset()
 		batch, p.out = p.out, batch
 		p.room.Broadcast()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -243,6 +244,7 @@ func (s *session) begin(f *h2.MetaHeadersFrame) error {
 	x.client.received(f.StreamEnded())
 	s.exchanges++
 	s.Spawn(func() {
+		growStack()
 		defer s.locked(func() {
 			x.client.finish()
 			s.exchanges--
@@ -254,6 +256,14 @@ func (s *session) begin(f *h2.MetaHeadersFrame) error {
 		x.serve()
 	})
 	return nil
+}
+
+// growStack gives a new goroutine the 8 KiB that an exchange needs. That is cheap now, while there are no frames to move.
+//
+//go:noinline
+func growStack() {
+	var room [5 << 10]byte
+	runtime.KeepAlive(&room)
 }
 
 func (s *session) readUpstream(upstream *relay.Socket) {

@@ -36,6 +36,9 @@ func (s *session) ReadReply(replies *proto.Recorder) error {
 	if err := s.replies.Finish(); err != nil {
 		return err
 	}
+	if kind == 'D' {
+		s.replies.SkipRows() // they share its fate
+	}
 	replies.QueueMessage()
 	if !s.losing {
 		replies.Queue(replacement)

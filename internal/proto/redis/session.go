@@ -108,7 +108,7 @@ func (s *session) ReadRequest() error {
 
 // readable escapes a key that would break a line of the journal, or steer a terminal.
 func readable(key string) string {
-	if !strings.ContainsFunc(key, func(r rune) bool { return r == utf8.RuneError || !strconv.IsPrint(r) }) {
+	if !strings.ContainsFunc(key, func(r rune) bool { return (r < ' ' || r > '~') && (r == utf8.RuneError || !strconv.IsPrint(r)) }) {
 		return key
 	}
 	quoted := strconv.Quote(key)

@@ -94,6 +94,19 @@ func (r *Reader) Finish() error {
 	return err
 }
 
+// SkipRows follows Finish. It reads past the whole rows that come next and have arrived.
+func (r *Reader) SkipRows() {
+	rest, _ := r.In.Peek(r.In.Buffered())
+	for len(rest) >= 5 && rest[0] == 'D' {
+		size := int(int32(binary.BigEndian.Uint32(rest[1:])))
+		if size < 4 || size >= len(rest) {
+			break
+		}
+		rest = rest[1+size:]
+	}
+	_, _ = r.In.Discard(r.In.Buffered() - len(rest))
+}
+
 // Names returns the first two zero-ended strings of a body.
 func Names(body string) (first, second string) {
 	first, body, _ = strings.Cut(body, "\x00")

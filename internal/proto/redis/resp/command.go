@@ -1,7 +1,6 @@
 package resp
 
 import (
-	"bytes"
 	"hash/maphash"
 	"slices"
 	"strings"
@@ -75,14 +74,15 @@ func (r *Reader) Command() (Command, error) {
 		if err == nil && (word.kind != '$' || word.number < 0) {
 			err = ErrSyntax
 		}
+		text := string(word.text)
 		if words == nil {
-			word.text = bytes.ToUpper(word.text)
-			r.startSum(list.number > 2 && adding[string(word.text)])
-			if keysOf[string(word.text)] != nil || string(word.text) == "SET" && list.number > 3 {
+			text, words = strings.ToUpper(text), make([]string, 0, wanted)
+			r.startSum(list.number > 2 && adding[text])
+			if keysOf[text] != nil || text == "SET" && list.number > 3 {
 				wanted = mostHead
 			}
 		}
-		words, size = append(words, string(word.text)), size+word.number+16
+		words, size = append(words, text), size+word.number+16
 	}
 	return newCommand(words, list.number), err
 }

@@ -45,7 +45,10 @@ func (r *Reader) line() ([]byte, error) {
 			_, err = r.In.ReadSlice('\n')
 		}
 	}
-	return bytes.TrimRight(line, "\r\n"), err
+	for len(line) > 0 && (line[len(line)-1] == '\n' || line[len(line)-1] == '\r') {
+		line = line[:len(line)-1]
+	}
+	return line, err
 }
 
 func (r *Reader) skipUnread() error {
