@@ -98,3 +98,33 @@ func capturedLoad(path string, args ...string) func(*bench, *proxy) ([]figure, e
 		})
 	}
 }
+
+func (s *stopwatch) timeCommand(unit string, args ...string) {
+	s.time(unit, func() error {
+		_, err := s.output(s.faultproxy, args...)
+		return err
+	})
+}
+
+func (s *stopwatch) recordAndPlay(url string) {
+	tape := filepath.Join(s.dir, "bench.har")
+	s.timeCommand("captured", "exec", "--", "curl", "-sSf", url)
+	s.timeCommand("recorded", "exec", "--record", tape, "--", "curl", "-sSf", url)
+	s.timeCommand("played back", "exec", "--playback", tape, "--", "curl", "-sSf", url)
+}
+
+func manyCalls(b *bench, p *proxy) ([]figure, error) {
+	return b.stopwatch(p, func(s *stopwatch) { s.recordAndPlay(fmt.Sprintf("http://%s/peers/[1-%d]", b.web, s.size)) })
+}
+
+func largeReply(b *bench, p *proxy) ([]figure, error) {
+	var users strings.Builder
+	for id := 0; users.Len() < p.size*1000; id++ {
+		fmt.Fprintf(&users, `{"id": %d, "name": "user %[1]d", "about": "one of many, and much like the others", "token_count": %[1]d}, `, id)
+	}
+	url := "http://" + b.web + "/" + filepath.Base(b.write("large-users", "["+users.String()+"{}]"))
+	return b.stopwatch(p, func(s *stopwatch) {
+		s.recordAndPlay(url)
+		s.timeCommand("swept", "sweep", "--fail-on", "crashed", "--", "curl", "-sSf", "-m2", url)
+	})
+}

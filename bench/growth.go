@@ -27,6 +27,8 @@ func growth() []work {
 		{"A topology's links and faults in one run", sizes("of each", 100, 1000), wideTopology},
 		{"A service's log in one run", sizes("MB", 10, 100), longLog},
 		{"One inject on many servers", sizes("servers", 20, 200), manyServers},
+		{"Calls under exec, µs each", sizes("calls", 1000, 10000), manyCalls},
+		{"A reply of JSON under exec and sweep, µs a KB", sizes("KB", 500, 5000), largeReply},
 		{"A report rendered", sizes("cases", 1000, 10000), longReport},
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/faultproxy/faultproxy/internal/scan"
 	"github.com/faultproxy/faultproxy/internal/topology"
 )
 
@@ -46,6 +47,9 @@ func IsID(word string) bool {
 
 // Blur replaces the timestamps, ids, ports and elapsed times in text.
 func Blur(text string) string {
+	if !scan.MayMatch(errorCode, text) {
+		return blurAll(text)
+	}
 	var out strings.Builder
 	done := 0
 	for _, code := range errorCode.FindAllStringIndex(text, -1) {
@@ -57,7 +61,7 @@ func Blur(text string) string {
 
 func blurAll(text string) string {
 	for _, rule := range incidental {
-		text = rule.pattern.ReplaceAllString(text, rule.with)
+		text = scan.ReplaceAll(rule.pattern, text, rule.with)
 	}
 	return LongWord.ReplaceAllStringFunc(text, func(word string) string {
 		if IsID(word) {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/scan"
 )
 
 // span is where a credential stands in a text.
@@ -25,7 +27,15 @@ func (f form) find(text, lower string) [][]int {
 	if !slices.ContainsFunc(f.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
 		return nil
 	}
-	return f.pattern.FindAllStringSubmatchIndex(text, -1)
+	return findAll(f.pattern, text)
+}
+
+func findAll(pattern *regexp.Regexp, text string) [][]int {
+	const long = 4 << 10 // for a shorter text, a DFA is not worth making
+	if len(text) > long && !scan.MayMatch(pattern, text) {
+		return nil
+	}
+	return pattern.FindAllStringSubmatchIndex(text, -1)
 }
 
 const (
@@ -99,7 +109,7 @@ func findFlags(text string) (found []span) {
 	if !strings.Contains(text, " -") && !strings.HasPrefix(text, "-") {
 		return nil
 	}
-	for _, match := range longFlag.FindAllStringSubmatchIndex(text, -1) {
+	for _, match := range findAll(longFlag, text) {
 		if name := text[match[2]:match[3]]; Named(name) && !switchFlag.MatchString(name) {
 			found = append(found, span{match[4], match[5]})
 		}

@@ -2,7 +2,11 @@
 // Evidence stays exact inside the process, and passes Hide on its way out.
 package secret
 
-import "regexp"
+import (
+	"regexp"
+
+	"github.com/faultproxy/faultproxy/internal/scan"
+)
 
 // Mask stands in for a credential.
 const Mask = "***"
@@ -20,11 +24,11 @@ var (
 
 // Named reports whether a header, parameter or variable of this name holds a credential.
 func Named(name string) bool {
-	return (sureWord.MatchString(name) || likelyWord.MatchString(name)) && !plainWord.MatchString(name)
+	return (scan.Match(sureWord, name) || scan.Match(likelyWord, name)) && !scan.Match(plainWord, name)
 }
 
 // surelyNamed is Named for a name in free text, where "code" or "key" is most often no secret.
-func surelyNamed(name string) bool { return sureWord.MatchString(name) && !plainWord.MatchString(name) }
+func surelyNamed(name string) bool { return scan.Match(sureWord, name) && !scan.Match(plainWord, name) }
 
 // Header returns a header's value as it may be shown.
 func Header(name, value string) string {

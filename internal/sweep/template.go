@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/probe"
+	"github.com/faultproxy/faultproxy/internal/scan"
 )
 
 var (
@@ -40,9 +41,11 @@ func spelt(sum string) string {
 }
 
 func blur(line string) string {
-	line = checksum.ReplaceAllStringFunc(line, spelt)
-	line = probe.Blur(pace.ReplaceAllString(absent.ReplaceAllString(line, "$2<blank>$3"), "<pace>"))
-	return strings.Join(strings.Fields(clock.ReplaceAllString(tally.ReplaceAllString(line, "<tries>"), "<time>")), " ")
+	if scan.MayMatch(checksum, line) {
+		line = checksum.ReplaceAllStringFunc(line, spelt)
+	}
+	line = probe.Blur(scan.ReplaceAll(pace, scan.ReplaceAll(absent, line, "$2<blank>$3"), "<pace>"))
+	return strings.Join(strings.Fields(scan.ReplaceAll(clock, scan.ReplaceAll(tally, line, "<tries>"), "<time>")), " ")
 }
 
 // bag is the words of a line in no order, as a set or a map prints them.
@@ -162,5 +165,5 @@ func amounts(text string) (values []float64) {
 
 // outline is a line without its numbers, or the plurals that follow from them.
 func outline(blurred string) string {
-	return plural.ReplaceAllString(amount.ReplaceAllString(blurred, "0"), "$1")
+	return scan.ReplaceAll(plural, scan.ReplaceAll(amount, blurred, "0"), "$1")
 }

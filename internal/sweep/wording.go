@@ -4,6 +4,8 @@ import (
 	"maps"
 	"regexp"
 	"strings"
+
+	"github.com/faultproxy/faultproxy/internal/scan"
 )
 
 // alarmWords are how programs tell people that something is wrong, whatever it is.
@@ -51,9 +53,16 @@ var spacing = strings.NewReplacer(`"`, "", " ", "")
 // said returns the first of lines with one of words that stands more often in them than in the lines of any healthy run.
 func said(words *regexp.Regexp, lines []string, healthy [][]string) string {
 	count := func(lines ...string) map[string]int {
-		counts := map[string]int{}
-		for _, word := range words.FindAllString(allClear.ReplaceAllString(withoutNoise(strings.Join(lines, "\n")), ""), -1) {
-			counts[strings.ToLower(spacing.Replace(word))]++
+		counts, left := map[string]int{}, mostRead
+		for i := 0; i < len(lines) && left > 0; i++ {
+			line := withoutNoise(lines[i][:min(len(lines[i]), left)])
+			left -= len(lines[i])
+			if !scan.MayMatch(words, line) {
+				continue
+			}
+			for _, word := range words.FindAllString(scan.ReplaceAll(allClear, line, ""), -1) {
+				counts[strings.ToLower(spacing.Replace(word))]++
+			}
 		}
 		return counts
 	}
@@ -84,5 +93,5 @@ var noise = regexp.MustCompile(`\w+://[^\s"']+[^\s"':,]|\b[0-9a-f]{8}(-[0-9a-f]{
 const mostRead = 1 << 20
 
 func withoutNoise(text string) string {
-	return noise.ReplaceAllString(text[:min(len(text), mostRead)], " ")
+	return scan.ReplaceAll(noise, text[:min(len(text), mostRead)], " ")
 }
