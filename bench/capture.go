@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -125,6 +126,12 @@ func largeReply(b *bench, p *proxy) ([]figure, error) {
 	url := "http://" + b.web + "/" + filepath.Base(b.write("large-users", "["+users.String()+"{}]"))
 	return b.stopwatch(p, func(s *stopwatch) {
 		s.recordAndPlay(url)
-		s.timeCommand("swept", "sweep", "--fail-on", "crashed", "--", "curl", "-sSf", "-m2", url)
+		s.time("swept", func() error {
+			_, err := s.output(s.faultproxy, "sweep", "--", "curl", "-sSf", "-m2", url)
+			if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 { // curl prints whatever it gets, which is a finding
+				return nil
+			}
+			return err
+		})
 	})
 }
