@@ -104,7 +104,7 @@ func (c *Capture) doorFor(from string, asked sockaddr, e *hub.Entrance, caller s
 		case asked.path() != "":
 			err = c.openUnixDoor(d, caller.User)
 		case e.Silence != nil:
-			err = c.openSilentDoor(d, e.Silence)
+			err = c.openSilentDoor(d, key, e.Silence)
 		default:
 			err = c.openTCPDoor(d)
 		}
@@ -137,9 +137,15 @@ func (c *Capture) openTCPDoor(d *door) error {
 		ds.port = listener.Addr().(*net.TCPAddr).AddrPort().Port()
 		c.acceptFrom(listener, ds.route)
 	}
-	number := binary.BigEndian.AppendUint32(nil, uint32(firstDoor+len(ds.numbered)))
-	d.address, ds.numbered = d.asked.with(netip.AddrPortFrom(netip.AddrFrom4([4]byte(number)), ds.port)), append(ds.numbered, d)
+	d.address = d.asked.with(netip.AddrPortFrom(ds.number(d), ds.port))
 	return nil
+}
+
+// number gives a door an address that no other will have. The lock is held.
+func (ds *doors) number(d *door) netip.Addr {
+	number := binary.BigEndian.AppendUint32(nil, uint32(firstDoor+len(ds.numbered)))
+	ds.numbered = append(ds.numbered, d)
+	return netip.AddrFrom4([4]byte(number))
 }
 
 func (ds *doors) route(client relay.Stream) {
@@ -150,29 +156,6 @@ func (ds *doors) route(client relay.Stream) {
 	}
 	ds.mu.Unlock()
 	d.accept(client)
-}
-
-// openSilentDoor leaves connections unanswered until a fault is cleared.
-func (c *Capture) openSilentDoor(d *door, fault *toxics.Active) error {
-	listener, err := relay.Listen("127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	d.address = d.asked.with(netip.MustParseAddrPort(listener.Addr()))
-	if err := listener.Ignore(); err != nil {
-		listener.Close()
-		return err
-	}
-	c.run(func() {
-		defer listener.Close()
-		select {
-		case <-fault.Cleared():
-			_ = listener.Serve(d.accept)
-			<-c.ctx.Done()
-		case <-c.ctx.Done():
-		}
-	}, func() {})
-	return nil
 }
 
 // openUnixDoor listens on an abstract name that is as long as the address which it may have to overwrite.
