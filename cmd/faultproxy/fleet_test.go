@@ -41,7 +41,7 @@ func TestManyServersAreWorkedAsOne(t *testing.T) {
 	d := replicas[0]
 	assert.Contains(t, d.run(0, "inject --profile gone --for 1h"+all), "on 3 servers")
 	assert.Equal(t, []int{410, 410, 410}, statusesOf(replicas))
-	assert.Regexp(t, `\s3 .*status: 410\} on 3 servers`, d.run(0, "status"+all))
+	assert.Regexp(t, `(?s)^3 servers: .*\s3 [^\n]*status: 410\} on 3 servers`, d.run(0, "status"+all))
 	assert.Len(t, regexp.MustCompile(`127.0.0.1:\d+ cp GET`).FindAllString(d.run(0, "tail --no-follow"+all), -1), 3)
 	assert.Contains(t, d.run(0, "clear"+all), "on 3 servers after 3 hits")
 	got := d.drilled(d.run(0, "report --out ."+all))

@@ -44,6 +44,7 @@ func initProject(ctx context.Context, cmd *cli.Command) (err error) {
 	}
 	fmt.Println("wrote", strings.Join(written.Paths, ", "))
 	if cmd.IsSet("compose") {
+		fmt.Printf("%s: %s\n", written.Replay, written.Advice)
 		fmt.Println("The stack needs the image faultproxy. Build it once, in faultproxy's repository: docker build -t faultproxy .")
 	}
 	fmt.Println("next:", service.Command{Args: []string{"faultproxy", "run", written.Replay}})

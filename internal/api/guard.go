@@ -20,7 +20,10 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	case s.Token != "" && !s.hasToken(r):
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		return refuse(http.StatusUnauthorized, "this server needs its token: set FAULTPROXY_TOKEN, or send Authorization: Bearer TOKEN")
+		if r.Header.Get("Authorization") != "" {
+			return refuse(http.StatusUnauthorized, "the token was refused; give the one that the server has in FAULTPROXY_TOKEN")
+		}
+		return refuse(http.StatusUnauthorized, "this server needs its token: set FAULTPROXY_TOKEN, send Authorization: Bearer TOKEN, or give it as the URL's password")
 	case s.Token == "" && !s.knowsHost(r.Host):
 		return refuse(http.StatusForbidden, "the host name %q is refused, since a web page could have pointed it here; start the server with --allow-host, or with a token", r.Host)
 	case crossOrigin(r) && (!isPage(r) || r.Header.Get("Sec-Fetch-Dest") != "document"): // a link may lead to the page

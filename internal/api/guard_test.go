@@ -31,6 +31,8 @@ func TestEveryRouteButHealthzNeedsTheToken(t *testing.T) {
 			require.Equal(t, want, status, "%s with %q", route, wrong)
 		}
 	}
+	_, refusal := r.send(r.url, "GET /v1/links", "", "Authorization: Bearer stale")
+	assert.Contains(t, refusal, "the token was refused")
 	for _, right := range []string{"Bearer sesame", "bearer sesame", basic("anyone:sesame")} {
 		status, _ := r.send(r.url, "GET /v1/links", "", "Authorization: "+right, "Host: staging.example")
 		assert.Equal(t, http.StatusOK, status, right)

@@ -184,7 +184,7 @@ func (s *Server) openScope(r *http.Request) (none control.ScopeStatus, err error
 		return none, invalid(err)
 	}
 	if spec.TTL <= 0 || spec.TTL > maxTTL {
-		return none, refuse(http.StatusBadRequest, "ttl must be above 0s, and at most the limit of 7 days")
+		return none, refuse(http.StatusBadRequest, "ttl must be above 0s, and at most the limit of 7 days (168h); inject's --for sets it")
 	}
 	spec.Faults, err = s.faults(node.Get("faults"))
 	if err != nil {

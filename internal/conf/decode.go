@@ -119,7 +119,7 @@ func setScalar(v reflect.Value, text string) error {
 	default:
 		number, err := strconv.ParseFloat(text, 64)
 		if err != nil || math.IsNaN(number) {
-			return fmt.Errorf("want a number, not %q", text)
+			return fmt.Errorf("want a number such as 0.5, not %q", text)
 		}
 		v.SetFloat(number)
 	}

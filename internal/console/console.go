@@ -65,9 +65,10 @@ func timeLeft(f control.FaultStatus) string {
 // Status prints the links, the faults and the scopes.
 func (c *Console) Status(ctx context.Context) error {
 	var status struct {
-		Links  []control.Link        `json:"links"`
-		Faults []control.FaultStatus `json:"faults"`
-		Scopes []control.ScopeStatus `json:"scopes"`
+		Links   []control.Link        `json:"links"`
+		Faults  []control.FaultStatus `json:"faults"`
+		Scopes  []control.ScopeStatus `json:"scopes"`
+		Servers []string              `json:"servers,omitempty"`
 	}
 	var err error
 	status.Links, err = c.Server.Links(ctx)
@@ -98,7 +99,12 @@ func (c *Console) Status(ctx context.Context) error {
 	if len(faults) == 1 {
 		faults = [][]string{{"no faults"}}
 	}
-	show(c, status, table(links)+"\n"+table(faults))
+	heading := ""
+	if several, isFleet := c.Server.(*fleet.Fleet); isFleet {
+		status.Servers = several.Names()
+		heading = report.Count(len(status.Servers), "server") + ": " + strings.Join(status.Servers, ", ") + "\n\n"
+	}
+	show(c, status, heading+table(links)+"\n"+table(faults))
 	return nil
 }
 

@@ -124,6 +124,14 @@ func (f *Fleet) Close() {
 	}
 }
 
+// Names lists the servers that answer.
+func (f *Fleet) Names() (names []string) {
+	for _, m := range f.present() {
+		names = append(names, m.name())
+	}
+	return names
+}
+
 func (f *Fleet) say(format string, args ...any) {
 	if f.Say != nil {
 		f.Say(fmt.Sprintf(format, args...))

@@ -145,6 +145,7 @@ func TestDatabasesRefuseWhatMakesNoSense(t *testing.T) {
 	}{
 		{"postgres", "duplicate: true", "makes no sense on Postgres"},
 		{"postgres", "status: 503", "needs an HTTP link"},
+		{"postgres", "status: 503", "For this link's own errors, use pg_error"},
 		{"postgres", "redis_error: OOM", "needs a Redis link"},
 		{"postgres", "tls: expired", "needs a link that ends TLS"},
 		{"postgres", "reset: true, match: {key: a}", "its match is {sql: PATTERN}"},

@@ -82,6 +82,9 @@ func (r *Runner) Run(ctx context.Context, cases []*replayfile.Case) (*report.Rep
 			} else {
 				run()
 			}
+			if t.result.Verdict != report.Pass {
+				t.result.Notes = append(t.result.Notes, t.Replay.Topology.Server.MaskedLogins()...)
+			}
 			b := batchOf[t]
 			last := b.left.Add(-1) == 0
 			if last && t.Replay.Distinct {

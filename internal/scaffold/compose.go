@@ -33,11 +33,12 @@ func WriteForCompose(ctx context.Context, composeFiles []string, dir string) (Wr
 	home := filepath.Dir(composeFiles[0])
 	dir, override, entry := cmp.Or(dir, filepath.Join(home, "faults")), filepath.Join(home, "compose.faults.yml"), w.entry()
 	written.Replay = filepath.Join(dir, "outages.yaml")
+	written.Advice = entry.advice()
 	contents := map[string][]byte{}
 	var errs [3]error
 	contents[override], errs[0] = w.override(pathFrom(home, dir), entry).YAML("Lays faultproxy's links over the stack. Their topology is in " + pathFrom(home, dir) + ".")
 	contents[filepath.Join(dir, topologyFile)], errs[1] = w.topology(dir, append(slices.Clip(composeFiles), override), entry).YAML(schemaLine)
-	contents[written.Replay], errs[2] = w.replay(entry).YAML(schemaLine, entry.advice())
+	contents[written.Replay], errs[2] = w.replay(entry).YAML(schemaLine, written.Advice)
 	if err := errors.Join(errs[:]...); err != nil {
 		return Written{}, err
 	}

@@ -21,7 +21,7 @@ func (w *wiring) entry() (best entry) {
 	for _, e := range w.edges {
 		service := w.Services[e.caller]
 		front := mainPort(service)
-		speaksOther := front.scheme != "http" && portOfImage(service.Image).number == front.number
+		speaksOther := schemeAt(service, front.number) != "http" && portOfImage(service.Image).number == front.number
 		if e.links == nil || front.number == "" || speaksOther || !w.isOneContainer(e.caller) {
 			continue
 		}
@@ -57,7 +57,7 @@ func (e entry) healthy() checks {
 
 func (e entry) advice() string {
 	if e.service == "" {
-		return "No service was seen to answer HTTP. Add a probe that does what a user does, and cases with faults."
+		return "No service was seen to answer HTTP, so these cases fail unless each caller connects as it starts. Add a probe that does what a user does, and cases with faults."
 	}
 	return "Make the probe a request that needs these links. Then take out each optional, and expect what the user should be told."
 }

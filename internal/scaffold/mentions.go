@@ -32,6 +32,7 @@ var (
 
 // mentionsIn finds the services that a text names.
 func (s *stack) mentionsIn(text, where string) (found []mention) {
+	text = withUpstreamSchemes(text)
 	for _, parts := range address.FindAllStringSubmatch(text, -1) {
 		m := mention{host: parts[2], port: port{parts[3], parts[1]}, where: where}
 		looksLikeTag := m.scheme == "" && len(m.number) < 3 && m.number != "80" // as in redis:7
@@ -51,6 +52,22 @@ func (s *stack) mentionsIn(text, where string) (found []mention) {
 	all := slices.Clone(found)
 	return slices.DeleteFunc(found, func(m mention) bool {
 		return m.portless && slices.ContainsFunc(all, func(other mention) bool { return other.host == m.host && !other.portless })
+	})
+}
+
+var (
+	upstreamBlock  = regexp.MustCompile(`\bupstream\s+([\w.-]+)\s*\{[^}]*\}`)
+	upstreamServer = regexp.MustCompile(`\bserver\s+`)
+)
+
+// withUpstreamSchemes writes as URLs the servers of each nginx upstream that is called over HTTP.
+func withUpstreamSchemes(text string) string {
+	return upstreamBlock.ReplaceAllStringFunc(text, func(block string) string {
+		name := upstreamBlock.FindStringSubmatch(block)[1]
+		if !strings.Contains(text, "http://"+name+";") && !strings.Contains(text, "http://"+name+"/") {
+			return block
+		}
+		return upstreamServer.ReplaceAllString(block, "server http://")
 	})
 }
 

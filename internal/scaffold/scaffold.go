@@ -27,6 +27,7 @@ type Written struct {
 	Paths  []string
 	Replay string
 	Edges  []string // of a compose stack, each in a line
+	Advice string   // on what its first replay lacks
 }
 
 // Write makes a topology, a replay and their schema in dir.

@@ -137,7 +137,11 @@ func (w *wiring) freePort() string {
 func (e *edge) String() string {
 	var names []string
 	for _, l := range e.links {
-		names = append(names, l.name)
+		name := l.name
+		if l.scheme == "tcp" {
+			name += " (plain TCP)"
+		}
+		names = append(names, name)
 	}
 	how := "link " + strings.Join(names, ", ")
 	if e.skipped != "" {

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,4 +97,14 @@ func (s *Server) noSuchLink(_ *Topology, name string) error {
 	}
 	slices.Sort(names)
 	return fmt.Errorf("on the server: %w", conf.Unknown("link", name, names))
+}
+
+// MaskedLogins tells of each link whose URL cannot log in, for a case that has not passed. s may be nil.
+func (s *Server) MaskedLogins() (notes []string) {
+	for _, l := range cmp.Or(s, new(Server)).links {
+		if strings.Contains(l.URL, secret.Mask+"@") {
+			notes = append(notes, fmt.Sprintf("The server masks the password in ${%s.url}. To log in, build the URL from ${%[1]s.addr}.", l.Name))
+		}
+	}
+	return notes
 }

@@ -79,7 +79,13 @@ func (f *Fault) Validate() error {
 // Fits checks that the fault makes sense on a link of this protocol.
 func (f *Fault) Fits(p Protocol) error {
 	if !p.Takes(f.Kind.Level) {
-		return f.Pos.Errorf("link %q is %s, but %s needs %s", f.Link, p.Title, f.Kind.Name, f.Kind.Level.needs())
+		needs := f.Kind.Level.needs()
+		for _, own := range Kinds {
+			if own.Level != Request && slices.Contains(p.Levels, own.Level) && !p.Takes(HTTP) {
+				needs += ". For this link's own errors, use " + own.Name
+			}
+		}
+		return f.Pos.Errorf("link %q is %s, but %s needs %s", f.Link, p.Title, f.Kind.Name, needs)
 	}
 	if f.From != "" && !p.Captured && !clientsOf(f.From).IsValid() {
 		return f.Pos.Errorf("link %q is not captured, so from is a client's address or a CIDR, not %q", f.Link, f.From)

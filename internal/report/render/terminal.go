@@ -123,16 +123,18 @@ func (t *Terminal) Heartbeat(text string) {
 // Summary prints what did not pass, the proofs, and the count.
 func (t *Terminal) Summary(r *report.Report) {
 	var out strings.Builder
-	explained := map[string]string{}
+	var stopped []*report.Case
+	alike := map[string]int{}
 	explain := func(c *report.Case) {
-		fmt.Fprintf(&out, "\n%s %s\n", t.label(c.Verdict), report.Printable(c.Name()))
 		// A topology that does not boot stops every case for one reason.
-		if reason := fmt.Sprint(c.Problems); len(c.Steps) == 0 && explained[reason] != "" {
-			fmt.Fprintf(&out, "  as for %s\n", explained[reason])
-		} else {
-			explained[reason] = report.Printable(c.Name())
-			out.WriteString(c.Explain())
+		if reason := fmt.Sprint(c.Problems); len(c.Steps) == 0 {
+			alike[reason]++
+			if alike[reason] > 1 {
+				return
+			}
+			stopped = append(stopped, c)
 		}
+		fmt.Fprintf(&out, "\n%s %s\n%s", t.label(c.Verdict), report.Printable(c.Name()), c.Explain())
 	}
 	for i := range r.Cases {
 		if r.Cases[i].Verdict != report.Pass && !r.IsSweep() {
@@ -145,6 +147,11 @@ func (t *Terminal) Summary(r *report.Report) {
 	for _, p := range r.Proofs {
 		if p.Verdict == report.Invalid && len(p.Cases) > 0 {
 			explain(&p.Cases[0])
+		}
+	}
+	for _, c := range stopped {
+		if more := alike[fmt.Sprint(c.Problems)] - 1; more > 0 {
+			fmt.Fprintf(&out, "\n%s: as for %s\n", report.Count(more, "more case"), report.Printable(c.Name()))
 		}
 	}
 	if len(r.Proofs) > 0 {
