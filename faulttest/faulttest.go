@@ -126,6 +126,9 @@ func Run(t *testing.T, pattern string, opts ...Option) {
 	loader := replayfile.Loader{Env: service.Snapshot(), Topology: o.topology, Server: o.connect(t)}
 	replays, err := loader.Load([]string{pattern})
 	must(t, err)
+	for _, file := range loader.LeftForSweep {
+		t.Log(file, "has a probe and no cases, so it is not run")
+	}
 	cases, err := o.selection.Select(replays)
 	if errors.Is(err, replayfile.ErrEmptySelection) && len(o.selection.Profiles) > 0 {
 		t.Skipf("no case of %s injects %s", pattern, strings.Join(o.selection.Profiles, " or "))

@@ -67,6 +67,9 @@ func selectCases(ctx context.Context, cmd *cli.Command) ([]*replayfile.Case, err
 	if err != nil {
 		return nil, lint.Conceal(err, loader.Env)
 	}
+	for _, file := range loader.LeftForSweep {
+		fmt.Fprintln(os.Stderr, report.Printable(file), "has a probe and no cases, so it is left for faultproxy sweep")
+	}
 	return replayfile.Selection{Cases: cmd.StringSlice("case"), Profiles: cmd.StringSlice("profile"), Suites: cmd.StringSlice("suite")}.Select(replays)
 }
 

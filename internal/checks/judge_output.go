@@ -100,11 +100,12 @@ func (t TextChecks) judgeText(f *findings, at func(key string) conf.Pos, subject
 		}
 	}
 	for _, pattern := range t.Matches {
+		wanted := fmt.Sprintf("%s to match /%s/", subject, report.Shorten(pattern.String(), 200))
 		// A final newline is no reason for ^ok$ to fail.
 		if !pattern.MatchString(text) && !pattern.MatchString(strings.TrimRight(text, "\r\n")) {
-			f.add(at("matches"), fmt.Sprintf("%s to match /%s/", subject, pattern), absent)
+			f.add(at("matches"), wanted, absent)
 		} else if cut != "" {
-			f.add(at("matches"), fmt.Sprintf("%s to match /%s/", subject, pattern), "that cannot be shown, since "+cut)
+			f.add(at("matches"), wanted, "that cannot be shown, since "+cut)
 		}
 	}
 }

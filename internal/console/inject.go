@@ -55,7 +55,11 @@ func scalar(text string) *conf.Node { return &conf.Node{Kind: conf.Scalar, Text:
 // parseValue takes a long form as YAML, and anything else as typed.
 func parseValue(text string) (*conf.Node, error) {
 	if strings.HasPrefix(text, "{") {
-		return conf.Parse("", []byte(text))
+		node, err := conf.Parse("", []byte(text))
+		if err != nil && strings.Contains(text, "$") {
+			err = fmt.Errorf("%w; put a JSONPath that has brackets in quotes", err)
+		}
+		return node, err
 	}
 	return scalar(text), nil
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"text/tabwriter"
 	"time"
 
@@ -34,9 +35,16 @@ type calls struct {
 	byText       map[string]*row
 	total, other int
 	lost         bool
+	faulted      map[connection]bool // that carried a request under a fault, and so are no calls of their own
+	commandEnded atomic.Pointer[time.Time]
 
 	cancel    context.CancelFunc
 	following sync.WaitGroup
+}
+
+type connection struct {
+	link string
+	id   uint64
 }
 
 type row struct {
@@ -45,7 +53,7 @@ type row struct {
 }
 
 func watchCalls(j *journal.Journal, path string) (_ *calls, err error) {
-	c := &calls{journal: j, byText: map[string]*row{}}
+	c := &calls{journal: j, byText: map[string]*row{}, faulted: map[connection]bool{}}
 	if path != "" {
 		if c.file, err = os.Create(path); err != nil {
 			return nil, err
@@ -66,6 +74,7 @@ func watchCalls(j *journal.Journal, path string) (_ *calls, err error) {
 func (c *calls) catchUp(last bool) {
 	page := c.journal.Read(c.unread)
 	c.unread, c.lost = journal.Query{After: page.Mark}, c.lost || len(page.Dropped) > 0
+	c.noteFaulted(page.Entries)
 	for _, e := range page.Entries {
 		if !last && (e.End == "" || !e.Settled()) {
 			c.unread.Again = append(c.unread.Again, e.Seq)
@@ -82,11 +91,26 @@ func (c *calls) catchUp(last bool) {
 	}
 }
 
+func (c *calls) noteFaulted(entries []journal.Entry) {
+	const mostRemembered = 100_000
+	if len(c.faulted) > mostRemembered {
+		clear(c.faulted)
+	}
+	for _, e := range entries {
+		if e.IsRequest() && e.Faults != nil {
+			c.faulted[connection{e.Link, e.Conn}] = true
+		}
+	}
+}
+
 func (c *calls) count(e journal.Entry) {
 	if strings.HasPrefix(e.Target, "/") {
 		e.Target, _ = toxics.SplitTarget(e.Target)
 	}
 	outcome := e.Outcome()
+	if ended := c.commandEnded.Load(); ended != nil && e.End == journal.Cut && e.Start.Add(e.Duration()).After(*ended) {
+		outcome = "still open when the command ended"
+	}
 	if !e.IsRequest() && e.Note != "" {
 		outcome = e.Note
 	}
@@ -99,7 +123,10 @@ func (c *calls) count(e journal.Entry) {
 		c.byText[text] = &row{text: text}
 		c.rows = append(c.rows, c.byText[text])
 	}
-	if c.total++; c.byText[text] != nil {
+	if e.IsRequest() || !c.faulted[connection{e.Link, e.Conn}] {
+		c.total++
+	}
+	if c.byText[text] != nil {
 		c.byText[text].count++
 	} else {
 		c.other++

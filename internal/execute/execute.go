@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/control"
@@ -59,6 +60,7 @@ func Run(ctx context.Context, o Options) (exit int, err error) {
 		return 0, fmt.Errorf("--journal: %w", err)
 	}
 	ended, err := o.runCommand(instance)
+	calls.commandEnded.Store(new(time.Now()))
 	links := instance.Hub.Links()
 	closeErr := injection.Close(ctx)
 	instance.Close() // which ends the calls that are still open
@@ -203,7 +205,7 @@ func (o *Options) saveRecording(recorder *har.Recorder, links []hub.Status) erro
 	}
 	for _, l := range links {
 		if l.Captured != nil && l.FromClient > 0 && tape.First(l.Captured.To) == nil {
-			o.say("The calls to " + l.Name + " are not in the recording, which holds only HTTP.")
+			o.say("The calls to " + l.Name + " are not in the recording, which holds only HTTP, and no answer that a fault made up.")
 		}
 	}
 	if _, err := os.Stat(o.Record); err == nil && len(tape.Exchanges()) == 0 {

@@ -134,6 +134,8 @@ func (in *Injection) Judge(unparsed []string, felt bool) (problems []report.Prob
 		case f.Kind.Level.OnRequests() && f.Link != "*" && (&evidence.Wire{}).Names(unparsed, f.Link):
 			problems = append(problems, report.InvalidAt(f.Pos, "%s could not see every request: %s", f.Kind.Name, (&evidence.Wire{Unparsed: unparsed}).Blind(f.Link)))
 		case outcome.Fired || f.Optional:
+		case f.Kind.Level == toxics.Lookup:
+			problems = append(problems, report.InvalidAt(f.Pos, "%s never fired: no name server was asked for that name. One in /etc/hosts needs down or unreachable", f))
 		case f.Kind.Level == toxics.Listener:
 			problems = append(problems, report.InvalidAt(f.Pos, "%s never fired: nothing shows that anything called link %s meanwhile", f, f.Link))
 		default:

@@ -90,6 +90,12 @@ func (l *Linter) checkFile(file string) error {
 			return err
 		}
 		l.Checked = append(l.Checked, file+": a valid topology")
+	case node.Get("probe") != nil && node.Get("cases") == nil && node.Get("steps") == nil:
+		r, err := l.Loader.LoadFile(file)
+		if err != nil {
+			return err
+		}
+		top, l.Checked = r.Topology, append(l.Checked, file+": a valid probe for a sweep, with no cases")
 	default:
 		replays, err := l.Loader.Load([]string{file})
 		if err != nil {

@@ -86,7 +86,7 @@ var requestLine = regexp.MustCompile(`^(?:([A-Za-z]+) +)?((?:https?|h2c)://.+)$`
 func (r *RequestLine) UnmarshalText(text []byte) error {
 	parts := requestLine.FindStringSubmatch(strings.TrimSpace(string(text)))
 	if parts == nil {
-		return errors.New("want a method and an http(s) URL, such as GET ${api.url}/peers")
+		return errors.New("want a method and an http(s) URL, such as GET ${api.url}/peers; a link has one only if its upstream is written as http://host:port")
 	}
 	r.Method, r.URL = strings.ToUpper(cmp.Or(parts[1], http.MethodGet)), strings.ReplaceAll(parts[2], " ", "%20")
 	_, err := url.Parse(r.URL)

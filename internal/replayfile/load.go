@@ -23,6 +23,8 @@ type Loader struct {
 	Topology    string           // a file to use in place of the nearest
 	RewriteURLs bool             // as in topology.Context
 
+	LeftForSweep []string // files that Load met in a folder, with a probe and no cases
+
 	topologies map[string]*topology.Topology
 }
 
@@ -30,6 +32,7 @@ var (
 	yamlName       = regexp.MustCompile(`(?i)\.ya?ml$`)
 	resemblesCases = regexp.MustCompile(`(?i)^(cases?|steps?|tests?)$`)
 	notReplay      = regexp.MustCompile(`(?i)^(faultproxy|docker-compose|compose\.)`)
+	baselineKey    = regexp.MustCompile(`(?m)^accepted:`)
 )
 
 // Find lists the replay files that paths name: files, folders and globs.
@@ -53,15 +56,16 @@ func Find(paths []string) ([]string, error) {
 	}), nil
 }
 
-// isReplay looks inside a file that is named like a topology or a compose file, so that no replay is passed over for its name.
+// isReplay looks inside a file that is named like a topology or a compose file, or looks like a sweep's baseline, so that no replay is passed over for its name.
 func isReplay(file string) bool {
 	if !yamlName.MatchString(file) || strings.HasPrefix(filepath.Base(file), ".") {
 		return false
 	}
-	if !notReplay.MatchString(filepath.Base(file)) {
+	text, _ := os.ReadFile(file) // whoever uses it reports its mistakes
+	if !notReplay.MatchString(filepath.Base(file)) && !baselineKey.Match(text) {
 		return true
 	}
-	node, _ := conf.ReadFile(file) // whoever uses it reports its mistakes
+	node, _ := conf.ReadFile(file)
 	if IsTopologyName(file) && node != nil {
 		_, others := node.Split(conf.KeysOf[topology.File]()...)
 		return slices.ContainsFunc(others.Keys(), func(key string) bool { return resemblesCases.MatchString(key) })
@@ -102,6 +106,8 @@ func (l *Loader) Load(paths []string) ([]*Replay, error) {
 		switch r, err := l.LoadFile(file); {
 		case err == nil && len(r.Cases) == 0 && len(found) > 1 && r.Probe == nil && IsTopologyName(file):
 			// A shell's glob brings the topology along.
+		case err == nil && r.IsOnlyAProbe() && len(found) > 1 && !slices.Contains(paths, file):
+			l.LeftForSweep = append(l.LeftForSweep, file)
 		case err == nil && len(r.Cases) == 0:
 			errs = append(errs, r.Pos.Errorf("there are no cases in this file; a replay needs cases or steps"))
 		case err == nil:
@@ -110,8 +116,14 @@ func (l *Loader) Load(paths []string) ([]*Replay, error) {
 			errs = append(errs, err)
 		}
 	}
+	if replays == nil && errs == nil {
+		return nil, fmt.Errorf("no file in %s has cases or steps", strings.Join(paths, ", "))
+	}
 	return replays, errors.Join(errs...)
 }
+
+// IsOnlyAProbe reports a file that can be swept, and has nothing to run.
+func (r *Replay) IsOnlyAProbe() bool { return len(r.Cases) == 0 && r.Probe != nil }
 
 // IsTopologyName reports whether a file is named like a topology.
 func IsTopologyName(file string) bool {

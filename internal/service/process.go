@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"hash"
 	"io"
@@ -98,6 +99,9 @@ func findProgram(c Command) (string, error) {
 		if err == nil {
 			return path, nil
 		}
+	}
+	if strings.Contains(name, " ") && !errors.Is(err, os.ErrPermission) {
+		return "", fmt.Errorf("there is no program %q; if that is a whole command, take off its quotes or use sh -c", name)
 	}
 	if filepath.Base(name) == name {
 		return "", fmt.Errorf("there is no program %q on the PATH", name)

@@ -94,7 +94,7 @@ func (s *sweeper) learningRun(ctx context.Context, seat *seat, under []*trial, n
 	hint := "Check that it works by itself, and that each upstream is running"
 	if number > 0 {
 		hint = "It passed before, so it may not be repeatable. A sweep runs it many times; --before can reset what it changes"
-	} else if exit := o.out.Exit; s.Target.command != nil && exit != nil && exit.Signal == "" && record.Verdict != report.Pass {
+	} else if exit := o.out.Exit; s.Target.command != nil && exit != nil && exit.Signal == "" && record.Verdict != report.Pass && !reachedNothing(o.wire.Entries) {
 		hint += fmt.Sprintf(". If that is its answer when all is well, add --healthy-exit %d", exit.Code)
 	}
 	return &o.observation, fmt.Errorf("%w. %s.\n%s", err, hint, record.Explain())
@@ -171,4 +171,8 @@ func (s *sweeper) noteCalls(why string, calls []*call) {
 	if len(calls) > 0 {
 		s.note(why + report.Shorten(strings.Join(slices.Sorted(slices.Values(report.Each(calls, (*call).key))), "; "), 600))
 	}
+}
+
+func reachedNothing(entries []journal.Entry) bool {
+	return len(entries) > 0 && !slices.ContainsFunc(entries, func(e journal.Entry) bool { return e.End != journal.Unreachable })
 }
