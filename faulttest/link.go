@@ -39,6 +39,12 @@ func NewLink(t testing.TB, upstream string, opts ...Option) *Link {
 
 	hub := hub.New(o.seed, journal.New(journal.DefaultSize))
 	t.Cleanup(hub.Close)
+	t.Cleanup(func() {
+		failed := hub.Journal().Read(journal.Query{Failed: true, Masked: true}).Entries
+		if i := slices.IndexFunc(failed, func(e journal.Entry) bool { return e.End == journal.Unreachable }); i >= 0 && t.Failed() {
+			t.Logf("the link could not reach its upstream: %s. For a private CA, there is WithUpstreamCA", failed[i].Note)
+		}
+	})
 	status, err := hub.Open("link", config)
 	must(t, err)
 	return &Link{newView(t, hub.Control()), status.Name, config.URL(status.Listen), status.Listen, config.Protocol().Protocol}

@@ -101,6 +101,9 @@ func rootCommand() *cli.Command {
 		cmd.DisableSliceFlagSeparator = true // a name or a URL may hold a comma
 		cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error {
 			invalidateUnparsed(cmd, err)
+			if cmd.Name == "sweep" && strings.Contains(err.Error(), "not defined") {
+				err = fmt.Errorf("%w; a command's own flags go after --", err)
+			}
 			return fmt.Errorf("%w; see %s --help", err, cmd.FullName())
 		}
 	}

@@ -29,7 +29,7 @@ func Remarks(before, now control.Link) (remarks []string) {
 		return nil
 	}
 	if now.Captured.Unopened != "" {
-		remarks = append(remarks, fmt.Sprintf("The TLS of %s cannot be opened: %s. It is passed on as it is, and takes only connection faults, such as latency, reset_peer and down.",
+		remarks = append(remarks, fmt.Sprintf("The TLS of %s cannot be opened: %s. That connection failed. Later ones are passed on as they are, and take only connection faults, such as latency, reset_peer and down.",
 			now.Name, now.Captured.Unopened))
 	}
 	if now.Captured.Missed > cmp.Or(before.Captured, new(control.Captured)).Missed {

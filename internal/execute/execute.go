@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
@@ -145,6 +146,9 @@ func (o *Options) settings(in topology.Context) (*conf.Node, error) {
 func (o *Options) inject(ctx context.Context, instance *topology.Instance) (*experiment.Injection, error) {
 	faults := o.Faults
 	for _, f := range faults {
+		if _, err := strconv.ParseUint(f.Link, 10, 16); err == nil {
+			return nil, fmt.Errorf("--fault: write that port as :%s", f.Link)
+		}
 		if _, err := instance.Protocol(f.Link); err != nil {
 			return nil, fmt.Errorf("--fault: %w", err)
 		}

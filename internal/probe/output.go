@@ -189,6 +189,10 @@ func (a *Action) request(ctx context.Context, c *topology.Instance, out *Output)
 	if err != nil {
 		return err
 	}
+	port := cmp.Or(request.URL.Port(), map[string]string{"https": "443"}[request.URL.Scheme], "80")
+	if link := c.Topology.StandInFor(request.URL.Hostname(), port); link != "" {
+		return fmt.Errorf("an http step is not captured, so it would call the real %s and not link %s; use a run step", request.URL.Hostname(), link)
+	}
 	// A Transport resends only on a connection that it has used before, and this one never has.
 	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true, TLSClientConfig: &tls.Config{RootCAs: c.Roots()}}
 	if request.URL.Scheme == "h2c" {

@@ -110,7 +110,7 @@ func (g *grader) crashed() *ruling {
 	}
 	if sign := uncaughtByHandler.FindString(strings.Join(logged, "\n")); sign != "" && g.isBare500() {
 		r := rule(report.Crashed, "Catch the failure, and answer with an error that says which dependency failed.",
-			"It answered a bare 500 when %s, and logged an exception that no handler caught: %s", g.truth(), report.Shorten(sign, 200))
+			"It answered a bare 500 when %s, and logged an exception that no handler caught: %s", g.truth(), report.Shorten(lastWords(sign, g.out, logged), 200))
 		r.crash, r.about = sign, cmp.Or(g.call.from, g.call.link)
 		return r
 	}

@@ -131,7 +131,10 @@ func (s *sweeper) prepare(ctx context.Context) (trials, scouts []*trial, err err
 	}
 	s.known = s.healthy.calls
 	all := trialsOf(s.healthy.calls, s.healthy, s.Deadline)
-	if len(all) == 0 && s.Target.Topology.Captures() {
+	if len(all) == 0 && s.entrance != "" {
+		return nil, nil, fmt.Errorf("the probe calls link %s itself, and the system made no call through any link behind that. "+
+			"A sweep fails only the calls that a program makes, so point probe at your service or command", s.entrance)
+	} else if len(all) == 0 && s.Target.Topology.Captures() {
 		return nil, nil, errors.New("the program made no call that every run repeats, so there is nothing to fail. If it keeps a cache, empty that with --before")
 	} else if len(all) == 0 {
 		return nil, nil, errors.New("the probe made no call through any link, so there is nothing to fail. Check that the program " +

@@ -74,3 +74,15 @@ func (c *Instance) Uncaptured() []string {
 	}
 	return c.Capture.Notes()
 }
+
+// StandInFor names the captured link whose stub or upstream takes the place of a host beyond this machine, or returns "".
+func (t *Topology) StandInFor(host, port string) string {
+	for _, name := range t.Links.Keys() {
+		link := t.Links.Get(name)
+		pattern, replaced := link.Get("capture"), link.Get("stub") != nil || link.Get("upstream") != nil
+		if pattern != nil && replaced && !hosts.IsLoopback(host) && hosts.Covers(pattern.Text, hosts.Name(host, port)) {
+			return name
+		}
+	}
+	return ""
+}

@@ -2,7 +2,7 @@
 guards: A failed lookup must never read as an empty one.
 
 # What a user does. Point it at your service, or run your program:
-#   run: python3 list_peers.py
+#   run: python3 your_program.py
 #   env:
 #     REGISTRY_URL: ${registry.url}
 probe:
