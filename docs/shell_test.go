@@ -31,7 +31,7 @@ var shortcuts = [][2]string{
 	{`^go (test|run) `, "go -C " + root + " $1 "},
 	{`run \./bench.*`, "$0 -h"},
 	{`^faultproxy run .*(--suite|--prove).*`, "$0 --list"},
-	{`^faultproxy sweep (-- curl|--link URL|replays)`, "faultproxy sweep --only 404 $1"},
+	{`^faultproxy sweep (--deadline 5s (-- curl|--link URL)|replays)`, "faultproxy sweep --only 404 $1"},
 	{`--deadline 5s`, "--deadline 10s"}, // room for a slow start on a busy machine
 	{`^faultproxy tail`, "$0 --no-follow"},
 	{`^curl `, "curl --fail-with-body --silent --show-error "},
