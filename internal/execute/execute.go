@@ -63,8 +63,9 @@ func Run(ctx context.Context, o Options) (exit int, err error) {
 	ended, err := o.runCommand(instance)
 	calls.commandEnded.Store(new(time.Now()))
 	links := instance.Hub.Links()
+	instance.Hub.CloseConns() // first, or the end of a fault would send on what it held
 	closeErr := injection.Close(ctx)
-	instance.Close() // which ends the calls that are still open
+	instance.Close() // which waits for the calls to end
 	if err := errors.Join(err, closeErr, calls.stop()); err != nil {
 		return 0, err
 	}

@@ -184,3 +184,12 @@ func (h *Hub) Close() {
 		h.capture.player.Close()
 	}
 }
+
+// CloseConns closes the connections of every link. It waits for nothing.
+func (h *Hub) CloseConns() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, l := range h.links {
+		l.conns.CloseConns()
+	}
+}
