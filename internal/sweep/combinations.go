@@ -73,7 +73,7 @@ func (e *explorer) takeIn(attempts []*attempt) (chosen []*attempt) {
 		if key := a.set().key(); e.tried[key] == nil {
 			// Where only some of a group are findings, the others still lead on.
 			if onward := slices.DeleteFunc(slices.Clone(alike[key]), func(a *attempt) bool { return !a.goesOn() }); len(onward) > 0 {
-				a = firstQuick(onward)
+				a = cheapest(onward)
 			}
 			e.tried[key], e.order, chosen = a, append(e.order, a), append(chosen, a)
 			// A fallback that is not survived where it was found may be elsewhere.

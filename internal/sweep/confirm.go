@@ -1,13 +1,13 @@
 package sweep
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/conf"
+	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/report"
 )
 
@@ -71,16 +71,25 @@ func (s *sweeper) nextToConfirm(all []*attempt) *attempt {
 				alike = append(alike, attempts[i])
 			}
 		}
-		return firstQuick(alike)
+		return cheapest(alike)
 	}
 	return nil
 }
 
-// firstQuick picks the first attempt that was not much slower than the others, so that the choice seldom changes from sweep to sweep.
-func firstQuick(attempts []*attempt) *attempt {
-	took := func(a *attempt) float64 { return a.result.Steps[0].Seconds }
-	quickest := took(slices.MinFunc(attempts, func(a, b *attempt) int { return cmp.Compare(took(a), took(b)) }))
-	return attempts[slices.IndexFunc(attempts, func(a *attempt) bool { return took(a) <= 2*quickest+0.5 })]
+// cheapest picks the first of the attempts that had least to wait for. It goes by what they did and
+// never by how long they took, or a busy machine would change what a seeded sweep tries and reports.
+func cheapest(attempts []*attempt) *attempt {
+	cost := func(a *attempt) []uint64 {
+		var outlastsDeadline, wasToldToWait uint64
+		if a.mode.slow {
+			outlastsDeadline = 1
+		}
+		if slices.ContainsFunc(a.result.Wire, func(e journal.Entry) bool { return e.RetryAfter > 0 }) {
+			wasToldToWait = 1
+		}
+		return []uint64{outlastsDeadline, uint64(a.when), max(a.hits, 1), wasToldToWait}
+	}
+	return slices.MinFunc(attempts, func(a, b *attempt) int { return slices.Compare(cost(a), cost(b)) })
 }
 
 // noteLeftOut says which trials made no case, and why.

@@ -19,7 +19,7 @@ func (s *sweeper) fallbackTrials(ctx context.Context, done []*attempt) (trials [
 				continue
 			}
 			tried[c.key()] = true
-			under := firstQuick(slices.DeleteFunc(slices.Clone(done), func(a *attempt) bool {
+			under := cheapest(slices.DeleteFunc(slices.Clone(done), func(a *attempt) bool {
 				return !slices.ContainsFunc(a.others, c.isSame)
 			}))
 			base, err := s.learn(ctx, under.withThoseBeneath())
