@@ -82,7 +82,10 @@ func (f Fault) After(n int) Fault { f.spec.After = n; return f }
 func (f Fault) Every(n int) Fault { f.spec.Every = &n; return f }
 
 // Probability fires with this chance, from 0 to 1.
-func (f Fault) Probability(p float64) Fault { f.spec.Probability = &p; return f }
+func (f Fault) Probability(p float64) Fault {
+	f.spec.Probability = new(toxics.Probability(p))
+	return f
+}
 
 // For clears the fault after d.
 func (f Fault) For(d time.Duration) Fault { f.spec.For = &d; return f }

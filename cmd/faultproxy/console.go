@@ -126,7 +126,7 @@ func injectCommand() *cli.Command {
 			&cli.StringFlag{Name: "first", Usage: "only the first `N` matches"},
 			&cli.StringFlag{Name: "after", Usage: "let `N` matches pass first"},
 			&cli.StringFlag{Name: "every", Usage: "only each `N`th match"},
-			&cli.StringFlag{Name: "probability", Usage: "fire with this `CHANCE`, from 0 to 1"},
+			&cli.StringFlag{Name: "probability", Usage: "fire with this `CHANCE`, such as 0.1 or 10%"},
 			&cli.StringFlag{Name: "ramp", Usage: "grow to full strength over this `TIME`"},
 			&cli.StringFlag{Name: "flap", Usage: "be on for this `TIME`, then off for as long, in turn"},
 		},

@@ -46,11 +46,13 @@ func TestManyServersAreWorkedAsOne(t *testing.T) {
 	assert.Regexp(t, `(?s)^3 servers: .*\s3 [^\n]*status: 410\} on 3 servers`, d.run(0, "status"+all))
 	assert.Len(t, regexp.MustCompile(`127.0.0.1:\d+ cp GET`).FindAllString(d.run(0, "tail --no-follow"+all), -1), 3)
 	assert.Contains(t, d.run(0, "clear"+all), "on 3 servers after 3 hits")
-	got := d.drilled(d.run(0, "report --out ."+all))
+	record := d.run(0, "report --out ."+all)
+	assert.Regexp(t, `^record +by hand`, record)
+	got := d.drilled(record)
 	require.Len(t, got.Faults, 1)
 	assert.EqualValues(t, 3, got.Faults[0].Hits)
 
-	d.run(0, "inject cp status=503 --for 1h --share 60%"+all)
+	assert.Contains(t, d.run(0, "inject cp status=503 --for 1h --share 60%"+all), "on 2 of 3 servers")
 	assert.ElementsMatch(t, []int{503, 503, 200}, statusesOf(replicas))
 	d.run(0, "clear cp"+all)
 
@@ -59,7 +61,7 @@ func TestManyServersAreWorkedAsOne(t *testing.T) {
 	assert.Equal(t, http.StatusOK, d.lookUp("faultproxy=taken"), "it goes on all or on none")
 	replicas[2].kill()
 	assert.Contains(t, d.run(2, "inject cp status=503 --for 1h"+all), "nothing was injected")
-	assert.Contains(t, d.run(0, "status"+all), "does not answer")
+	assert.Regexp(t, `does not answer: [^\d]*refused\n`, d.run(0, "status"+all))
 }
 
 func TestAServerThatRestartsGetsTheFaultAgain(t *testing.T) {

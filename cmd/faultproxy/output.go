@@ -65,6 +65,8 @@ func reporting(run judge) cli.ActionFunc {
 			if writeErr := render.WriteDir(result, dir); writeErr != nil {
 				err = errors.Join(err, writeErr)
 				removeStale(cmd)
+			} else if err == nil {
+				terminal.Say("wrote " + filepath.Join(dir, "report.html") + ", report.json and junit.xml")
 			}
 		}
 		if err != nil {

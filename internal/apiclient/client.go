@@ -78,6 +78,18 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
+// NoAnswer is a call that no server answered.
+type NoAnswer struct {
+	Server string
+	Cause  error
+}
+
+func (e *NoAnswer) Error() string {
+	return fmt.Sprintf("no answer from %s: %v; is `faultproxy serve` running there?", e.Server, e.Cause)
+}
+
+func (e *NoAnswer) Unwrap() error { return e.Cause }
+
 // IsGone reports that what a call named no longer exists.
 func IsGone(err error) bool {
 	refusal, ok := errors.AsType[*Error](err)
@@ -96,7 +108,7 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (io
 	if err != nil && errors.Is(ctx.Err(), context.Canceled) {
 		return nil, ctx.Err()
 	} else if err != nil {
-		return nil, fmt.Errorf("no answer from %s: %w; is `faultproxy serve` running there?", c.base, errors.Unwrap(err))
+		return nil, &NoAnswer{Server: c.URL(), Cause: errors.Unwrap(err)}
 	}
 	c.boot.Store(new(reply.Header.Get(BootHeader)))
 	if reply.StatusCode/100 == 2 {

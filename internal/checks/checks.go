@@ -47,6 +47,7 @@ type TextChecks struct {
 	Contains []Text    `key:"contains" doc:"Text that must be there"`
 	Lacks    []Text    `key:"lacks" doc:"Text that must not"`
 	Matches  []Pattern `key:"matches" doc:"Regular expressions that must match"`
+	Warns    *Warns    `key:"warns" doc:"It has a word of alarm, such as failed or stale"`
 }
 
 // CallCheck counts requests, or the connections of a plain TCP link.
@@ -155,8 +156,8 @@ func (c *Checks) refuseVacuous() error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Logs)) {
-		if log := c.Logs[name]; len(log.Contains)+len(log.Lacks)+len(log.Matches) == 0 {
-			return c.at("logs").Errorf("this checks nothing in the log of %s; add contains, lacks or matches", name)
+		if log := c.Logs[name]; len(log.Contains)+len(log.Lacks)+len(log.Matches) == 0 && log.Warns == nil {
+			return c.at("logs").Errorf("this checks nothing in the log of %s; add contains, lacks, matches or warns", name)
 		}
 	}
 	return nil

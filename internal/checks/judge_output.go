@@ -87,6 +87,9 @@ func (t TextChecks) judgeText(f *findings, at func(key string) conf.Pos, subject
 			f.add(at("contains"), fmt.Sprintf("%s to contain %q", subject, want), absent)
 		}
 	}
+	if t.Warns != nil && !t.Warns.holdsOf(text) {
+		f.add(at("warns"), t.Warns.wanted(subject), absent)
+	}
 	for _, unwanted := range t.Lacks {
 		wanted, text := fmt.Sprintf("%s to lack %q", subject, unwanted), text
 		if !strings.Contains(text, string(unwanted)) {
@@ -156,8 +159,8 @@ func (c *Checks) judgeLogs(logs, recent map[string]service.Excerpt) []report.Pro
 		}
 		wanted, at := c.Logs[name], func(string) conf.Pos { return c.at("logs") }
 		if latest, found := recent[name]; found {
-			TextChecks{Contains: wanted.Contains, Matches: wanted.Matches}.judgeText(&f, at, "the log of "+name, latest.String(), cut)
-			wanted.Contains, wanted.Matches = nil, nil
+			TextChecks{Contains: wanted.Contains, Matches: wanted.Matches, Warns: wanted.Warns}.judgeText(&f, at, "the log of "+name, latest.String(), cut)
+			wanted = TextChecks{Lacks: wanted.Lacks}
 		}
 		wanted.judgeText(&f, at, "the log of "+name, logs[name].String(), cut)
 	}

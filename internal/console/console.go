@@ -45,9 +45,12 @@ func table(rows [][]string) string {
 	return out.String()
 }
 
-func describe(f control.FaultStatus) string {
-	if f.Servers == 0 {
+func (c *Console) describe(f control.FaultStatus) string {
+	several, isFleet := c.Server.(*fleet.Fleet)
+	if !isFleet || f.Servers == 0 {
 		return f.Fault.String()
+	} else if all := len(several.Names()); f.Servers < all {
+		return fmt.Sprintf("%s on %d of %d servers", f.Fault, f.Servers, all)
 	}
 	return f.Fault.String() + " on " + report.Count(f.Servers, "server")
 }
@@ -94,7 +97,7 @@ func (c *Console) Status(ctx context.Context) error {
 	}
 	faults := [][]string{{"ID", "HITS", "LEFT", "SCOPE", "FAULT"}}
 	for _, f := range status.Faults {
-		faults = append(faults, []string{f.ID, fmt.Sprint(f.Hits), timeLeft(f), cmp.Or(f.Scope, "-"), describe(f)})
+		faults = append(faults, []string{f.ID, fmt.Sprint(f.Hits), timeLeft(f), cmp.Or(f.Scope, "-"), c.describe(f)})
 	}
 	if len(faults) == 1 {
 		faults = [][]string{{"no faults"}}
@@ -117,7 +120,7 @@ func (c *Console) Clear(ctx context.Context, targets []string, scope string) err
 	cleared := []control.FaultStatus{}
 	defer func() {
 		if err == nil || len(cleared) > 0 {
-			show(c, cleared, describeCleared(cleared))
+			show(c, cleared, c.describeCleared(cleared))
 		}
 	}()
 	if scope != "" {
@@ -145,13 +148,13 @@ func (c *Console) Clear(ctx context.Context, targets []string, scope string) err
 	return err
 }
 
-func describeCleared(faults []control.FaultStatus) string {
+func (c *Console) describeCleared(faults []control.FaultStatus) string {
 	if len(faults) == 0 {
 		return "there was no fault to clear\n"
 	}
 	var out strings.Builder
 	for _, f := range faults {
-		fmt.Fprintf(&out, "cleared %s after %s\n", describe(f), report.Count(f.Hits, "hit"))
+		fmt.Fprintf(&out, "cleared %s after %s\n", c.describe(f), report.Count(f.Hits, "hit"))
 	}
 	return out.String()
 }

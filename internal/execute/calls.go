@@ -32,7 +32,7 @@ type calls struct {
 	err     error
 
 	rows         []*row
-	byText       map[string]*row
+	byKey        map[string]*row
 	total, other int
 	lost         bool
 	faulted      map[connection]bool // that carried a request under a fault, and so are no calls of their own
@@ -48,12 +48,13 @@ type connection struct {
 }
 
 type row struct {
-	text  string
-	count int
+	text   string
+	faults []string
+	count  int
 }
 
 func watchCalls(j *journal.Journal, path string) (_ *calls, err error) {
-	c := &calls{journal: j, byText: map[string]*row{}, faulted: map[connection]bool{}}
+	c := &calls{journal: j, byKey: map[string]*row{}, faulted: map[connection]bool{}}
 	if path != "" {
 		if c.file, err = os.Create(path); err != nil {
 			return nil, err
@@ -114,20 +115,18 @@ func (c *calls) count(e journal.Entry) {
 	if !e.IsRequest() && e.Note != "" {
 		outcome = e.Note
 	}
-	if e.Faults != nil {
-		outcome += " [" + strings.Join(e.Faults, ", ") + "]"
-	}
 	text := strings.Join([]string{e.From, e.Link, e.Call(), outcome}, "\x00")
-	if c.byText[text] == nil && len(c.rows) < mostRows {
+	key := fmt.Sprint(text, e.Faults)
+	if c.byKey[key] == nil && len(c.rows) < mostRows {
 		e.Notice()
-		c.byText[text] = &row{text: text}
-		c.rows = append(c.rows, c.byText[text])
+		c.byKey[key] = &row{text: text, faults: e.Faults}
+		c.rows = append(c.rows, c.byKey[key])
 	}
 	if e.IsRequest() || !c.faulted[connection{e.Link, e.Conn}] {
 		c.total++
 	}
-	if c.byText[text] != nil {
-		c.byText[text].count++
+	if c.byKey[key] != nil {
+		c.byKey[key].count++
 	} else {
 		c.other++
 	}
@@ -149,7 +148,8 @@ func (c *calls) stop() error {
 	return nil
 }
 
-func (c *calls) list() string {
+// list leaves out the kinds of fault that calls were under, and that did nothing.
+func (c *calls) list(unfired []string) string {
 	if c.total == 0 {
 		return "faultproxy: it made no call\n"
 	}
@@ -160,6 +160,9 @@ func (c *calls) list() string {
 		cells := report.Each(strings.Split(r.text, "\x00"), func(cell string) string {
 			return report.Shorten(strings.Join(strings.Fields(report.Printable(cell)), " "), 120)
 		})
+		if faults := journal.FaultsWithout(r.faults, unfired); faults != nil {
+			cells[len(cells)-1] += " [" + strings.Join(faults, ", ") + "]"
+		}
 		if r.count > 1 {
 			cells[len(cells)-1] += fmt.Sprintf(" (%d times)", r.count)
 		}

@@ -43,7 +43,7 @@ type Options struct {
 	Out io.Writer // for all but the command's own output
 }
 
-// Run returns the command's exit code. An error means that the run shows nothing, or that something could not be kept.
+// Run returns the command's exit code, unless that succeeded and a fault never fired.
 func Run(ctx context.Context, o Options) (exit int, err error) {
 	supervisor := new(service.Supervisor)
 	defer supervisor.Leave()
@@ -69,7 +69,7 @@ func Run(ctx context.Context, o Options) (exit int, err error) {
 	if err := errors.Join(err, closeErr, calls.stop()); err != nil {
 		return 0, err
 	}
-	fmt.Fprint(o.Out, calls.list())
+	fmt.Fprint(o.Out, calls.list(injection.UnfiredKinds(ended.Code != 0)))
 	for _, l := range links {
 		o.say(evidence.Remarks(control.Link{}, l.Link)...)
 	}
@@ -77,15 +77,12 @@ func Run(ctx context.Context, o Options) (exit int, err error) {
 	if err := o.saveRecording(instance.Topology.Capturing.Recorder, links); err != nil {
 		return 0, fmt.Errorf("--record: %w", err)
 	}
-	var unfired []error
-	for _, problem := range injection.Judge(nil, ended.Code != 0) {
-		unfired = append(unfired, errors.New(problem.Got))
+	unfired := injection.Judge(nil, ended.Code != 0)
+	o.say(report.Each(unfired, func(p report.Problem) string { return p.Got })...)
+	if ended.Code == 0 && unfired != nil {
+		return report.Invalid.ExitCode(), nil
 	}
-	if ended.Code != 0 && unfired != nil {
-		o.say(errors.Join(unfired...).Error())
-		return ended.Code, nil
-	}
-	return ended.Code, errors.Join(unfired...)
+	return ended.Code, nil
 }
 
 func (o *Options) say(lines ...string) {

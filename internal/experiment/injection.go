@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -125,6 +126,16 @@ func (in *Injection) Report(felt bool) []report.Fault {
 		faults[i] = report.Fault{Fault: f.String(), Hits: f.hits, Fired: fired, From: f.from, To: f.to}
 	}
 	return faults
+}
+
+// UnfiredKinds lists the kinds of which no fault fired. A request is journaled with the connection faults that it is under, before they have done anything.
+func (in *Injection) UnfiredKinds(felt bool) (kinds []string) {
+	fired := map[string]bool{}
+	for i, outcome := range in.Report(felt) {
+		fired[in.faults[i].Kind.Name] = fired[in.faults[i].Kind.Name] || outcome.Fired
+	}
+	maps.DeleteFunc(fired, func(_ string, did bool) bool { return did })
+	return slices.Collect(maps.Keys(fired))
 }
 
 // Judge makes a case invalid if a fault did not do what the case relied on.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/faultproxy/faultproxy/internal/evidence"
+	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/report"
 	"github.com/faultproxy/faultproxy/internal/service"
 	"github.com/faultproxy/faultproxy/internal/topology"
@@ -56,6 +57,10 @@ func (r *Run) Record(ctx context.Context) (err error) {
 	}
 	r.Result.Steps, r.Result.Faults = r.Steps, r.Faults.Report(r.Felt)
 	r.Window.Record(r.Wire, r.Result)
+	unfired := r.Faults.UnfiredKinds(r.Felt)
+	for i := range r.Result.Wire {
+		r.Result.Wire[i].Faults = journal.FaultsWithout(r.Result.Wire[i].Faults, unfired)
+	}
 	for _, note := range r.Instance.Uncaptured() {
 		r.Result.Note(note)
 	}

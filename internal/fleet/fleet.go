@@ -84,6 +84,16 @@ type member struct {
 
 func (m *member) name() string { return strings.TrimPrefix(m.URL(), "http://") }
 
+// withoutAddress is the cause of an error, for a line that names the server already.
+func withoutAddress(err error) error {
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		return failed.Err
+	} else if silent, ok := errors.AsType[*apiclient.NoAnswer](err); ok {
+		return silent.Cause
+	}
+	return err
+}
+
 // Connect returns a plain client for one server. Of several, those that do not answer count as lost.
 func Connect(ctx context.Context, o Options) (Servers, error) {
 	if len(o.URLs) == 0 {
@@ -100,7 +110,7 @@ func Connect(ctx context.Context, o Options) (Servers, error) {
 	for _, m := range f.greet(ctx, clients) {
 		f.add(m)
 		if m.lost != nil {
-			f.say("%s does not answer: %v", m.name(), m.lost)
+			f.say("%s does not answer: %v", m.name(), withoutAddress(m.lost))
 		}
 	}
 	if len(f.present()) == 0 {
@@ -233,7 +243,7 @@ func (f *Fleet) lose(m *member, why error) {
 	f.mu.Unlock()
 	if first {
 		m.Abandon()
-		f.say("%s has gone: %v", m.name(), why)
+		f.say("%s has gone: %v", m.name(), withoutAddress(why))
 	}
 }
 

@@ -33,3 +33,13 @@ func Excerpt(entries []Entry, most int) []Entry {
 	}
 	return excerpt
 }
+
+// FaultsWithout is an entry's faults less some kinds, or nil.
+func FaultsWithout(faults, kinds []string) (rest []string) {
+	for _, kind := range faults {
+		if !slices.Contains(kinds, kind) {
+			rest = append(rest, kind)
+		}
+	}
+	return rest
+}

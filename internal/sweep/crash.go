@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/faultproxy/faultproxy/internal/alarm"
 	"github.com/faultproxy/faultproxy/internal/probe"
 )
 
@@ -50,7 +51,7 @@ func crashIn(o *probe.Output, news []string) string {
 	for len(lines) > 0 && strings.HasPrefix(lines[0], " ") {
 		lines = lines[1:]
 	}
-	if len(lines) > 1 && alarm.MatchString(lines[len(lines)-1]) {
+	if len(lines) > 1 && alarm.Words.MatchString(lines[len(lines)-1]) {
 		return "" // the program went on to say something of its own
 	}
 	return traceback
@@ -73,7 +74,7 @@ func lastWords(sign string, out *probe.Output, news []string) string {
 	if i := slices.IndexFunc(news, func(line string) bool { return strings.Contains(line, sign) }); i >= 0 && !strings.HasPrefix(sign, "Node.js") {
 		return news[i]
 	}
-	return cmp.Or(said(alarm, linesOf(withoutFrames(out.Stderr)), nil), sign)
+	return cmp.Or(said(alarm.Words, linesOf(withoutFrames(out.Stderr)), nil), sign)
 }
 
 // lastLineAfter returns the last of the lines that follow the first, to end a sentence with.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/faultproxy/faultproxy/internal/alarm"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/report"
 )
@@ -33,7 +34,7 @@ func (g *grader) retryNotice() string {
 	if g.tries() < 2 || g.loopsAtOnePace() {
 		return ""
 	}
-	return cmp.Or(g.cause, said(alarm, told, nil))
+	return cmp.Or(g.cause, said(alarm.Words, told, nil))
 }
 
 func (g *grader) tries() int { return max(g.attempts(), int(g.hits)) }

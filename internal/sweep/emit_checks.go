@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/faultproxy/faultproxy/internal/checks"
 	"github.com/faultproxy/faultproxy/internal/conf"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/report"
@@ -33,21 +34,24 @@ func isAboutWork(t *trial, f ruling) bool {
 	return t.call.late && !f.reading.failed && (f.grade == report.Hung || f.call != nil && f.grade != report.Duplicated)
 }
 
-// inAnyLog is the checks of which one holds if a service logs what a pattern matches.
-func (s *sweeper) inAnyLog(pattern string) (choices []*conf.Node) {
+// inAnyLog is the checks of which one holds if one of those on text holds of any service's log.
+func (s *sweeper) inAnyLog(onText ...*conf.Node) (choices []*conf.Node) {
 	for _, name := range s.Target.Topology.Services.Keys() {
-		choices = append(choices, entry("logs", entry(name, entry("matches", literalText(pattern)))))
+		for _, check := range onText {
+			choices = append(choices, entry("logs", entry(name, check)))
+		}
 	}
 	return choices
 }
 
+func matches(pattern string) *conf.Node { return entry("matches", literalText(pattern)) }
+
 func (s *sweeper) expectation(t *trial, f ruling, o *observation) *conf.Node {
 	if isAboutWork(t, f) {
-		pattern := t.mode.cause.Words.String()
+		choices := s.inAnyLog(matches(t.mode.cause.Words.String()))
 		if f.grade != report.Vague {
-			pattern = warningPattern(t, append(report.Each(t.base.runs, func(run *observation) string { return run.logs }), o.logs))
+			choices = s.inAnyLog(newWarning(t, append(report.Each(t.base.runs, func(run *observation) string { return run.logs }), o.logs))...)
 		}
-		choices := s.inAnyLog(pattern)
 		if f.call != nil && t.ownFault().Kind.Level != toxics.Listener {
 			choices = append(choices, callCheck(f.call, "effects_at_least", conf.Encode(f.call.fewestEffects)))
 		}
@@ -76,8 +80,8 @@ func (s *sweeper) expectation(t *trial, f ruling, o *observation) *conf.Node {
 	case report.Storm:
 		return callCheck(t.call, "backs_off", conf.Encode(true))
 	case report.Vague:
-		cause := t.mode.cause.Words.String()
-		return entry("any", list(append([]*conf.Node{entry("matches", literalText(cause))}, s.inAnyLog(cause)...)...))
+		cause := matches(t.mode.cause.Words.String())
+		return entry("any", list(append([]*conf.Node{cause}, s.inAnyLog(cause)...)...))
 	case report.Silent, report.Degraded, report.Unproven, report.Warned:
 		fails := entry("exit", conf.String("nonzero"))
 		if usual := s.healthy.runs[0].out; usual.Exit != nil && usual.Exit.Code != 0 {
@@ -96,19 +100,21 @@ func (s *sweeper) endsInTime() *conf.Node {
 	return entry("within", conf.Encode(s.Deadline.Round(time.Millisecond)))
 }
 
-// warningPattern matches any warning that some texts do not have already.
-func warningPattern(t *trial, texts []string) string {
-	words := slices.DeleteFunc(append(slices.Clone(alarmWords), strings.TrimPrefix(t.mode.cause.Words.String(), "(?i)")), func(word string) bool {
-		return slices.ContainsFunc(texts, regexp.MustCompile("(?i)"+word).MatchString)
-	})
-	// A bare status code might turn up by chance, in a time or an id.
-	return "(?i)" + regexp.MustCompile(`\\b(\d{3})\\b`).ReplaceAllString(strings.Join(words, "|"), `[^\w.:-]$1\b`)
+// newWarning is the checks of which one holds of any warning that some texts do not have already.
+func newWarning(t *trial, texts []string) []*conf.Node {
+	known := strings.Join(texts, "\n")
+	choices := []*conf.Node{entry("warns", literalTree(conf.Encode(checks.WarnsBeyond(known))))}
+	if cause := t.mode.cause.Words; !cause.MatchString(known) {
+		// A bare status code might turn up by chance, in a time or an id.
+		choices = append(choices, matches(regexp.MustCompile(`\\b(\d{3})\\b`).ReplaceAllString(cause.String(), `[^\w.:-]$1\b`)))
+	}
+	return choices
 }
 
 // honestSuccess lists the ways in which a probe that succeeds may pass.
 func (s *sweeper) honestSuccess(t *trial, f ruling, o *observation) (choices []*conf.Node) {
 	if f.grade != report.Warned {
-		choices = append(choices, entry("matches", literalText(warningPattern(t, append(slices.Clip(t.base.texts), o.out.Text())))))
+		choices = newWarning(t, append(slices.Clip(t.base.texts), o.out.Text()))
 	}
 	_, refusing := t.mode.effect.(*toxics.Down)
 	if f.call != nil && !refusing {

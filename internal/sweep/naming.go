@@ -1,12 +1,14 @@
 package sweep
 
 import (
+	"cmp"
 	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/faultproxy/faultproxy/internal/alarm"
 	"github.com/faultproxy/faultproxy/internal/proto"
 	"github.com/faultproxy/faultproxy/internal/report"
 )
@@ -76,5 +78,10 @@ func (g *grader) vagueness() string {
 			return "it points to " + other.Name + ": " + report.Shorten(line, 200)
 		}
 	}
+	if message := cmp.Or(said(alarm.Words, g.news, nil), lastOf(g.news)); message != "" {
+		return "neither its output nor its logs say so. It only said: " + report.Shorten(message, 200)
+	}
 	return "neither its output nor its logs say so"
 }
+
+func lastOf(lines []string) string { return strings.Join(lines[max(len(lines)-1, 0):], "") }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/faultproxy/faultproxy/internal/alarm"
 	"github.com/faultproxy/faultproxy/internal/journal"
 	"github.com/faultproxy/faultproxy/internal/report"
 )
@@ -38,7 +39,7 @@ func (j *judge) outcomeOf(r ruling, others []*call) outcome {
 		parts = append(parts, "- "+line.line)
 	}
 	for _, line := range o.reading.news {
-		if !alarm.MatchString(line) && !t.mentions(line) {
+		if !alarm.Words.MatchString(line) && !t.mentions(line) {
 			parts = append(parts, "+ "+blur(line))
 		}
 	}

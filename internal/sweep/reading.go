@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/faultproxy/faultproxy/internal/alarm"
 	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/report"
 )
@@ -69,7 +70,7 @@ func (b *baseline) read(o *observation, mode failureMode, detours int) (r readin
 		stdout.extra, stderr.extra = without(stdout.extra, b.saidByParts), without(stderr.extra, b.saidByParts)
 	}
 	r.news = slices.Concat(stderr.extra, stdout.extra)
-	r.warning = cmp.Or(alarmed, said(alarm, r.lines, b.told))
+	r.warning = cmp.Or(alarmed, said(alarm.Words, r.lines, b.told))
 	printsResult := len(b.stdout.required) > 0 || b.pages != nil
 	for _, line := range stderr.extra {
 		// Standard error is where warnings go, in whatever words or language.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/faultproxy/faultproxy/internal/alarm"
 	"github.com/faultproxy/faultproxy/internal/probe"
 	"github.com/faultproxy/faultproxy/internal/scan"
 )
@@ -127,7 +128,7 @@ func (t *template) fits(line, blurred string) bool {
 func standsFor(word, own string) bool {
 	const shortestID = 4 // digits; an id may be all digits by chance
 	gains := func(kind *regexp.Regexp) bool { return kind.MatchString(word) && !kind.MatchString(own) }
-	return !gains(blank) && !gains(alarm) && (number.MatchString(word) || !number.MatchString(own) || len(own) >= shortestID)
+	return !gains(blank) && !gains(alarm.Words) && (number.MatchString(word) || !number.MatchString(own) || len(own) >= shortestID)
 }
 
 // renumbered makes a test of whether a template is one of lines but for its numbers, each of which is allowed.

@@ -5,39 +5,11 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/faultproxy/faultproxy/internal/alarm"
 	"github.com/faultproxy/faultproxy/internal/scan"
 )
 
-// alarmWords are how programs tell people that something is wrong, whatever it is.
-var alarmWords = []string{
-	// It went wrong.
-	`err(or)?s?\b`, `warn`, `fail`, `fatal`, `critical`, `exception`, `problem`, `trouble`, `went wrong`, `abort`, `unsuccessful`, `\b(sorry|oops)\b`, `[⚠✗✘✖❌]`,
-	`(could|did|was) ?n[o'’]t|can ?n[o'’]t|can['’]t`, `unable`, `giving up|gave up`, `retry|try again`,
-	// How.
-	`unavailable`, `unreachable`, `denied`, `refused`, `rejected`, `invalid`, `unexpected`, `malformed`, `unreadable`, `corrupt`, `broken`, `time[ds]?.?out`, `offline`,
-	`no (answer|response|reply|connection)`, `interrupted|truncated`, `\bdown\b`, `(?-i:\bUNKNOWN\b ?[:-])`, `\b(http|status)\W{1,3}[45]\d\d\b`, `(?-i:\bE(CONN[A-Z]+|PIPE)\b)`,
-	// The result is not the whole or the usual one.
-	`degraded`, `stale`, `partial`, `incomplete`, `out.of.date|outdated`, `last.known`, `skipp(ed|ing)`, `omitted`, `unconfirmed`, `[=:]\s?"?(pending|queued)|queued for`,
-	`fall(ing|en)?.?back|fell back`, `cache`, `mirror|\bbackup\b|secondary|replica\b`, `(may|might) (not )?(be|have) (missing|short|wrong|old|inaccurate|current|complete|accurate|up|been)\b`, `stopped (after|early|at)`,
-	// The exchange did not happen. Other denials, such as "not registered", may be a wrong result.
-	`(not|n['’]t) (been |be )?(respond|answer|reach|available|working|loaded|fetched|retrieved|received|refreshed|synced|checked|verified|` +
-		`saved|sent|stored|recorded|written|confirmed|delivered|applied|uploaded|submitted|placed|created)`,
-	// A logger's level, as a number or a letter; and a flag.
-	`\blevel"?\s?[=:]\s?[456]0\b`, `(?-i:\[[WE]\]|\bWRN\b|\bFTL\b|(?m:^[WEF]\d{4} ))`,
-	`\b(ok|success(ful)?|succeeded|healthy|complete|fresh)"?\s?[=:]\s?false`, `\bnot ok\b`,
-	// "Error", "warning", "failed" and "cannot" in other languages.
-	`fehler|fehlgeschlagen|achtung|konnte nicht|nicht (erreichbar|verfügbar|möglich)`, `erreur|échec|échou|avertissement|attention ?[:!]|impossib|indisponi|injoignable`,
-	`\berro(re)?\b|fall[oó]|fallit|falh[ao]|aviso|avviso|advertencia|atenci[oó]n|attenzione|no se p(udo|uede)|não foi possível`,
-	`\bfout|mislukt|waarschuwing|varning|advarsel|misslycka|błąd|ostrzeżenie|nie udało|chyba|\bhata\b|uyarı|başarısız`,
-	`ошибк|не удалось|предупрежд|недоступ|помилк`, `错误|錯誤|失败|失敗|警告|无法|無法|エラー|できません|오류|실패|경고`,
-}
-
 var (
-	alarm = regexp.MustCompile(`(?i)` + strings.Join(alarmWords, "|"))
-	// allClear is an alarm word that is being denied, as in "0 errors" and "failed: false".
-	allClear = regexp.MustCompile(`(?i)\b(0|no|zero|without|nothing) (err|warn|fail|problem|critical|exception|skip|retr|stale|outdated|invalid|broken|rejected)\w*\b([^=]|$)|` +
-		`(could|did|can) ?n[o'’]t find any|\b(no|nothing) (\w+ ){0,3}(found|to \w+)\W+skipp|` +
-		`\b\w*(errors?|warnings?|failures?|failed|degraded|stale|partial|cached?|skipped|fallback)"?\s?[=:]\s?(0\b|null|none|<?nil|false|""|\[\]|\{\})`)
 	// routine is a line that reports a result, even an empty one, or is marked as chatter.
 	routine = regexp.MustCompile(`(?i)\b(no|0|zero|nothing|none|empty|info|debug|trace|done|ok|success\w*|finished|completed?|up.to.date|all clear|` +
 		`keine?|aucune?|ning[uú]na?|nenhuma?|nessun[oa]?|geen)\b|не найден|没有|ありません`)
@@ -55,12 +27,12 @@ func said(words *regexp.Regexp, lines []string, healthy [][]string) string {
 	count := func(lines ...string) map[string]int {
 		counts, left := map[string]int{}, mostRead
 		for i := 0; i < len(lines) && left > 0; i++ {
-			line := withoutNoise(lines[i][:min(len(lines[i]), left)])
+			line := alarm.WithoutNoise(lines[i][:min(len(lines[i]), left)])
 			left -= len(lines[i])
 			if !scan.MayMatch(words, line) {
 				continue
 			}
-			for _, word := range words.FindAllString(scan.ReplaceAll(allClear, line, ""), -1) {
+			for _, word := range words.FindAllString(alarm.WithoutAllClear(line), -1) {
 				counts[strings.ToLower(spacing.Replace(word))]++
 			}
 		}
@@ -86,12 +58,5 @@ func said(words *regexp.Regexp, lines []string, healthy [][]string) string {
 	return ""
 }
 
-// noise is where a number or a word may stand by chance: addresses, ids, times and amounts.
-var noise = regexp.MustCompile(`\w+://[^\s"']+[^\s"':,]|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\d[\d:.,]*[:.,]\d+|\b\d+ ?(ms|µs|us|ns)\b`)
-
 // mostRead is how much of a text is searched for words.
 const mostRead = 1 << 20
-
-func withoutNoise(text string) string {
-	return scan.ReplaceAll(noise, text[:min(len(text), mostRead)], " ")
-}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/faultproxy/faultproxy/internal/alarm"
 	"github.com/faultproxy/faultproxy/internal/evidence"
 	"github.com/faultproxy/faultproxy/internal/experiment"
 	"github.com/faultproxy/faultproxy/internal/journal"
@@ -161,7 +162,7 @@ func (g *grader) lateWork() *ruling {
 		return nil
 	}
 	var r *ruling
-	switch cause, warning := said(g.mode.cause.Words, g.ownLogs(), g.base.logs.runs), said(alarm, g.ownLogs(), g.base.logs.runs); {
+	switch cause, warning := said(g.mode.cause.Words, g.ownLogs(), g.base.logs.runs), said(alarm.Words, g.ownLogs(), g.base.logs.runs); {
 	case cause != "":
 		r = rule(report.Named, "", "Its background work failed when %s, and logged: %s", g.truth(), report.Shorten(cause, 300))
 	case cmp.Or(g.warning, warning) != "":

@@ -19,7 +19,7 @@ func (f Fault) AtStrength(share float64) Fault {
 	case *SlowClose:
 		f.Effect = &SlowClose{scale(e.Delay), e.OneWay}
 	default:
-		f.Probability = new(*cmp.Or(f.Probability, new(1.0)) * share)
+		f.Probability = new(*cmp.Or(f.Probability, new(Probability(1))) * Probability(share))
 	}
 	return f
 }

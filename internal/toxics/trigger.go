@@ -12,11 +12,17 @@ type Trigger struct {
 	After       int            `key:"after" doc:"Let this many pass first"`
 	Every       *int           `key:"every" doc:"Then pick each nth"`
 	First       *int           `key:"first" doc:"Stop after picking this many"`
-	Probability *float64       `key:"probability" doc:"Fire on a pick with this chance, from 0 to 1"`
+	Probability *Probability   `key:"probability" doc:"Fire on a pick with this chance, such as 0.1 or 10%"`
 	For         *time.Duration `key:"for" doc:"Clear the fault after this long"`
 	Ramp        time.Duration  `key:"ramp" doc:"Grow to full strength over this long: the time of a delay, latency or slow_close, or else the probability"`
 	Flap        time.Duration  `key:"flap" doc:"Be on for this long, then off for as long, in turn"`
 }
+
+// Probability is read as a Chance is, and is written as a number.
+type Probability Chance
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *Probability) UnmarshalText(text []byte) error { return (*Chance)(p).UnmarshalText(text) }
 
 // Counts reports whether the trigger passes over some matches.
 func (t Trigger) Counts() bool {
@@ -48,7 +54,7 @@ func (t Trigger) fires(seed, n uint64) bool {
 	if since < 1 || since%every != 0 || t.First != nil && since/every > *t.First {
 		return false
 	}
-	return t.Probability == nil || draw(seed, n).Float64() < *t.Probability
+	return t.Probability == nil || draw(seed, n).Float64() < float64(*t.Probability)
 }
 
 // draw gives each match its own generator, so traffic elsewhere cannot change a seeded run.

@@ -88,9 +88,12 @@ func latency(seconds float64) string {
 
 // printDrill prints a finished drill's figures.
 func (t *Terminal) printDrill(c *report.Case) {
-
+	label := t.label(c.Verdict)
+	if c.Drill.ByHand {
+		label = "record " // nothing was judged
+	}
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s %s: %s\n", t.label(c.Verdict), report.Printable(c.Name()), drillTimes(c.Drill))
+	fmt.Fprintf(&out, "%s %s: %s\n", label, report.Printable(c.Name()), drillTimes(c.Drill))
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	for _, row := range drillTable(c.Drill) {
 		fmt.Fprintln(table, "  "+strings.Join(row, "\t"))
