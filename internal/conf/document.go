@@ -166,7 +166,12 @@ func (r *jsonReader) skip() Document {
 		}
 		return Document(r.takeUpTo(end))
 	}
-	for depth := 0; ; end++ {
+	return r.takeToDepthZero(0)
+}
+
+// takeToDepthZero reads on until it is outside so many lists and maps, and outside any that it meets.
+func (r *jsonReader) takeToDepthZero(depth int) Document {
+	for text, end := r.text, r.at; ; end++ {
 		switch text[end] {
 		case '"':
 			end = closingQuote(text, end)

@@ -111,14 +111,31 @@ func (s *search) visitList() {
 			item.length++
 		}
 	}
-	for s.at++; s.next() != ']'; item.index++ {
-		if len(s.found)-before < s.most && s.enter(item) {
+	last := s.lastIndex()
+	for s.at++; s.next() != ']' && item.index <= last && len(s.found)-before < s.most; item.index++ {
+		if s.enter(item) {
 			s.visit(s.at)
 		} else {
 			s.skip()
 		}
 	}
-	s.at++
+	s.takeToDepthZero(1)
+}
+
+// lastIndex is the furthest that the path can reach in the list that is being read.
+func (s *search) lastIndex() int {
+	last := -1
+	for i, segment := range s.segments {
+		for _, selector := range segment.Selectors() {
+			index, isIndex := selector.(spec.Index)
+			if s.row()[i] > 0 && (!isIndex || index < 0 || segment.IsDescendant()) {
+				return math.MaxInt
+			} else if s.row()[i] > 0 {
+				last = max(last, int(index))
+			}
+		}
+	}
+	return last
 }
 
 func (s *search) countsFromTheEnd() bool {

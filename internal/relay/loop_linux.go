@@ -125,15 +125,15 @@ func (l *loop) wakeBy(due time.Time) {
 // run waits in the runtime's poller, so that an idle loop holds no thread.
 func (l *loop) run(epoll *os.File) {
 	defer epoll.Close()
-	var events [128]unix.EpollEvent
+	var p poller
 	raw, _ := epoll.SyscallConn() // it fails only for a nil file
 	_ = raw.Read(func(fd uintptr) (done bool) {
-		for {
-			ready, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, fd, uintptr(unsafe.Pointer(&events)), uintptr(len(events)), 0, 0, 0)
-			if errno != 0 || ready == 0 {
+		for began := time.Now(); ; {
+			events := p.poll(fd, began)
+			if len(events) == 0 {
 				return false
 			}
-			for _, event := range events[:ready] {
+			for _, event := range events {
 				if event.Fd == 0 && !l.ringAlarms() {
 					return true
 				}
