@@ -29,6 +29,7 @@ func growth() []work {
 		{"One inject on many servers", sizes("servers", 20, 200), manyServers},
 		{"Calls under exec, µs each", sizes("calls", 1000, 10000), manyCalls},
 		{"A reply of JSON under exec and sweep, µs a KB", sizes("KB", 500, 5000), largeReply},
+		{"A drill of 5 s, for each probe", sizes("probes a second", 100, 1000), drillCost},
 		{"A report rendered", sizes("cases", 1000, 10000), longReport},
 	}
 }
@@ -124,6 +125,7 @@ func fullJournal(b *bench, p *proxy) ([]figure, error) {
 		s.once("GET all", http.MethodGet, fmt.Sprint("/v1/journal?limit=", p.size))
 		s.once("to search", http.MethodGet, "/v1/journal?text=absent")
 		s.command("tail", "--no-follow", "-n", fmt.Sprint(p.size))
+		s.command("report", "--out", filepath.Join(b.dir, "record"))
 	})
 }
 

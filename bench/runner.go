@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"path/filepath"
 	"sync/atomic"
 	"time"
 )
@@ -72,4 +73,16 @@ func sweepCost(b *bench, p *proxy) ([]figure, error) {
 	defer service.Close()
 	replay := fmt.Sprintf("links: {api: {stub: {GET /*: {json: [1]}}}}\nprobe: {http: %q, headers: {Api: '${api.url}'}}\nhealthy: {status: 200}\n", service.URL)
 	return b.timeCases(&inService, "sweep", b.write("sweep.yaml", replay))
+}
+
+// drillCost is in CPU time, since a drill lasts as long as it is told to.
+func drillCost(b *bench, p *proxy) ([]figure, error) {
+	const seconds = 5
+	cmd := exec.CommandContext(b.ctx, b.faultproxy, "drill", b.write("drill.yaml", replayOf(1)), "--rate", fmt.Sprint(p.size, "/s"),
+		"--baseline", "1s", "--for", "3s", "--settle", "1s", "--out", filepath.Join(b.dir, "drill"))
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%w: %.2000s", err, out)
+	}
+	cpu := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	return []figure{{"ms CPU", milliseconds(cpu) / float64(seconds*p.size)}}, nil
 }

@@ -2,6 +2,7 @@
 package console
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -213,8 +214,11 @@ func linesOf(page journal.Page, wanted func(journal.Entry) bool, withEvents bool
 }
 
 func (c *Console) print(lines []line) {
+	out := bufio.NewWriter(c.Out)
+	defer out.Flush()
+	buffered := &Console{Out: out, JSON: c.JSON}
 	for _, l := range lines {
-		show(c, l.value, l.at.Local().Format("15:04:05.000 ")+l.value.String()+"\n")
+		show(buffered, l.value, l.at.Local().Format("15:04:05.000 ")+l.value.String()+"\n")
 	}
 }
 
