@@ -63,6 +63,9 @@ func selectCases(ctx context.Context, cmd *cli.Command) ([]*replayfile.Case, err
 	if err != nil {
 		return nil, err
 	}
+	if os.Getenv("FAULTPROXY_SERVER") != "" && !cmd.IsSet("server") {
+		fmt.Fprintln(os.Stderr, cmd.Name, "starts links of its own; only --server makes it use a server's, and FAULTPROXY_SERVER does not")
+	}
 	replays, err := loader.Load(cmd.Args().Slice())
 	if err != nil {
 		return nil, lint.Conceal(err, loader.Env)

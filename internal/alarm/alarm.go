@@ -41,6 +41,9 @@ var (
 	allClear = regexp.MustCompile(`(?i)\b(0|no|zero|without|nothing) (err|warn|fail|problem|critical|exception|skip|retr|stale|outdated|invalid|broken|rejected)\w*\b([^=]|$)|` +
 		`(could|did|can) ?n[o'’]t find any|\b(no|nothing) (\w+ ){0,3}(found|to \w+)\W+skipp|` +
 		`\b\w*(errors?|warnings?|failures?|failed|degraded|stale|partial|cached?|skipped|fallback)"?\s?[=:]\s?(0\b|null|none|<?nil|false|""|\[\]|\{\})`)
+	// Routine is a line that reports a result, even an empty one, or is marked as chatter.
+	Routine = regexp.MustCompile(`(?i)[:=] ?no\b|\bno\W{1,2}\w|\b(0|zero|nothing|none|empty|info|debug|trace|done|ok|success\w*|finished|completed?|up.to.date|all clear|` +
+		`keine?|aucune?|ning[uú]na?|nenhuma?|nessun[oa]?|geen)\b|не найден|没有|ありません`)
 	// noise is where a number or a word may stand by chance: addresses, ids, times and amounts.
 	noise = regexp.MustCompile(`\w+://[^\s"']+[^\s"':,]|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\d[\d:.,]*[:.,]\d+|\b\d+ ?(ms|µs|us|ns)\b`)
 )

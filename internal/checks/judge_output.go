@@ -54,7 +54,11 @@ func (c *Checks) JudgeOutput(o *probe.Output) []report.Problem {
 	if c.Within != nil && o.Elapsed > *c.Within {
 		f.add(c.at("within"), "an answer within "+conf.FormatDuration(*c.Within), "it took "+report.Seconds(o.Elapsed.Seconds()))
 	}
-	c.judgeText(&f, c.at, "the output", o.Text(), o.Cut)
+	onText := c.TextChecks
+	if c.Warns != nil && c.Warns.Stderr && HasRemark(o.Stderr) {
+		onText.Warns = nil
+	}
+	onText.judgeText(&f, c.at, "the output", o.Text(), o.Cut)
 	c.judgeJSON(&f, o)
 	c.judgeNumbers(&f, o)
 	c.judgeMetrics(&f, o)

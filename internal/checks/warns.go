@@ -14,6 +14,7 @@ import (
 // Warns asks for a word of alarm, such as "failed" or "stale".
 type Warns struct {
 	Except []Text `key:"except" doc:"Words of alarm that do not count, since healthy runs print them too"`
+	Stderr bool   `key:"stderr" doc:"A line of standard error counts in any words, unless it reads as chatter or as an empty result"`
 }
 
 // DecodeNode implements conf.Decodable.
@@ -46,9 +47,23 @@ func (w *Warns) except() []string {
 
 func (w *Warns) holdsOf(text string) bool { return alarm.In(asRead(text), w.except()...) != nil }
 
-func (w *Warns) wanted(subject string) string {
-	if w.Except == nil {
-		return subject + " to warn"
+// HasRemark reports a line that would count as a warning on standard error.
+func HasRemark(stderr string) bool {
+	for line := range strings.Lines(asRead(stderr)) {
+		if strings.TrimSpace(line) != "" && !alarm.Routine.MatchString(line) {
+			return true
+		}
 	}
-	return subject + " to warn, in other words than: " + strings.Join(w.except(), ", ")
+	return false
+}
+
+func (w *Warns) wanted(subject string) string {
+	wanted := subject + " to warn, with a word such as failed or stale"
+	if w.Except != nil {
+		wanted = subject + " to warn, in other words than: " + strings.Join(w.except(), ", ")
+	}
+	if w.Stderr {
+		wanted += "; or a line on standard error"
+	}
+	return wanted
 }

@@ -46,14 +46,19 @@ func table(rows [][]string) string {
 	return out.String()
 }
 
-func (c *Console) describe(f control.FaultStatus) string {
-	several, isFleet := c.Server.(*fleet.Fleet)
-	if !isFleet || f.Servers == 0 {
+func describe(f control.FaultStatus) string {
+	if f.Servers == 0 {
 		return f.Fault.String()
-	} else if all := len(several.Names()); f.Servers < all {
-		return fmt.Sprintf("%s on %d of %d servers", f.Fault, f.Servers, all)
 	}
 	return f.Fault.String() + " on " + report.Count(f.Servers, "server")
+}
+
+// describeShare is for a fault that is in place. One that has ended may have been on several servers in turn.
+func (c *Console) describeShare(f control.FaultStatus) string {
+	if several, isFleet := c.Server.(*fleet.Fleet); isFleet && f.Servers < len(several.Names()) {
+		return fmt.Sprintf("%s on %d of %d servers", f.Fault, f.Servers, len(several.Names()))
+	}
+	return describe(f)
 }
 
 func timeLeft(f control.FaultStatus) string {
@@ -98,7 +103,7 @@ func (c *Console) Status(ctx context.Context) error {
 	}
 	faults := [][]string{{"ID", "HITS", "LEFT", "SCOPE", "FAULT"}}
 	for _, f := range status.Faults {
-		faults = append(faults, []string{f.ID, fmt.Sprint(f.Hits), timeLeft(f), cmp.Or(f.Scope, "-"), c.describe(f)})
+		faults = append(faults, []string{f.ID, fmt.Sprint(f.Hits), timeLeft(f), cmp.Or(f.Scope, "-"), c.describeShare(f)})
 	}
 	if len(faults) == 1 {
 		faults = [][]string{{"no faults"}}
@@ -121,7 +126,7 @@ func (c *Console) Clear(ctx context.Context, targets []string, scope string) err
 	cleared := []control.FaultStatus{}
 	defer func() {
 		if err == nil || len(cleared) > 0 {
-			show(c, cleared, c.describeCleared(cleared))
+			show(c, cleared, describeCleared(cleared))
 		}
 	}()
 	if scope != "" {
@@ -149,13 +154,13 @@ func (c *Console) Clear(ctx context.Context, targets []string, scope string) err
 	return err
 }
 
-func (c *Console) describeCleared(faults []control.FaultStatus) string {
+func describeCleared(faults []control.FaultStatus) string {
 	if len(faults) == 0 {
 		return "there was no fault to clear\n"
 	}
 	var out strings.Builder
 	for _, f := range faults {
-		fmt.Fprintf(&out, "cleared %s after %s\n", c.describe(f), report.Count(f.Hits, "hit"))
+		fmt.Fprintf(&out, "cleared %s after %s\n", describe(f), report.Count(f.Hits, "hit"))
 	}
 	return out.String()
 }

@@ -83,7 +83,7 @@ func (c *Console) Inject(ctx context.Context, in Injection) error {
 	}
 	var text strings.Builder
 	for _, f := range scope.Faults {
-		fmt.Fprintf(&text, "injected %s\n", c.describe(f))
+		fmt.Fprintf(&text, "injected %s\n", c.describeShare(f))
 	}
 	if scope.Baggage {
 		fmt.Fprintf(&text, "only for requests with the header  baggage: faultproxy=%s\n", scope.Name)
@@ -98,7 +98,7 @@ func (c *Console) Inject(ctx context.Context, in Injection) error {
 	if wasCleared(closed, err) {
 		return errors.New("the faults were cleared by someone else, or their scope expired")
 	} else if err == nil {
-		show(c, closed, c.describeCleared(closed.Faults))
+		show(c, closed, describeCleared(closed.Faults))
 	}
 	return cmp.Or(watchErr, err)
 }

@@ -205,3 +205,17 @@ func TestMistakesInTLSSettingsAreNamed(t *testing.T) {
 		assert.Regexp(t, want, fmt.Sprint(err), settings)
 	}
 }
+
+func TestAClientThatLeavesAfterTheHandshakeIsNotBlamedOnTheUpstream(t *testing.T) {
+	t.Parallel()
+	way := h2Way{true, true}
+	r := way.open(t, serveWeb(t, way.serverTLS(t), func(http.ResponseWriter, *http.Request) {}))
+	config := clientTLS()
+	config.NextProtos = []string{"h2"}
+	client, err := tls.Dial("tcp", strings.TrimPrefix(r.status().URL, "https://"), config)
+	require.NoError(t, err)
+	defer client.Close()
+	require.NoError(t, client.CloseWrite())
+	_, _ = io.Copy(io.Discard, client)
+	assert.Empty(t, r.ended(0).Note)
+}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/faultproxy/faultproxy/internal/files"
 	"github.com/faultproxy/faultproxy/internal/schema"
@@ -51,10 +52,9 @@ func writeNew(dir string, contents map[string][]byte) (paths []string, err error
 	}
 	paths = slices.Sorted(maps.Keys(contents))
 	// A new faultproxy.yaml would take the place of a faultproxy.yml.
-	for _, path := range append(slices.Clone(paths), filepath.Join(dir, "faultproxy.yml")) {
-		if exists(path) {
-			return nil, fmt.Errorf("%s exists already, so nothing was written", path)
-		}
+	inTheWay := slices.DeleteFunc(append(slices.Clone(paths), filepath.Join(dir, "faultproxy.yml")), func(path string) bool { return !exists(path) })
+	if len(inTheWay) > 0 {
+		return nil, fmt.Errorf("nothing was written; to start afresh, first move what exists already: %s", strings.Join(inTheWay, ", "))
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err

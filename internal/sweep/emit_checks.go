@@ -50,7 +50,7 @@ func (s *sweeper) expectation(t *trial, f ruling, o *observation) *conf.Node {
 	if isAboutWork(t, f) {
 		choices := s.inAnyLog(matches(t.mode.cause.Words.String()))
 		if f.grade != report.Vague {
-			choices = s.inAnyLog(newWarning(t, append(report.Each(t.base.runs, func(run *observation) string { return run.logs }), o.logs))...)
+			choices = s.inAnyLog(newWarning(t, append(report.Each(t.base.runs, func(run *observation) string { return run.logs }), o.logs), false)...)
 		}
 		if f.call != nil && t.ownFault().Kind.Level != toxics.Listener {
 			choices = append(choices, callCheck(f.call, "effects_at_least", conf.Encode(f.call.fewestEffects)))
@@ -67,7 +67,7 @@ func (s *sweeper) expectation(t *trial, f ruling, o *observation) *conf.Node {
 		if o.out.Exit != nil && o.out.Exit.Signal != "" {
 			return entry("exit", conf.Encode([]int{0, 1, 2, 3, 4, 5}))
 		} else if f.crash != "" && strings.Contains(o.out.Text(), f.crash) {
-			return entry("lacks", literalText(f.crash))
+			return s.endsWithoutCrash(t, f, o)
 		} else if f.crash != "" {
 			var logs *conf.Node
 			for _, name := range s.Target.Topology.Services.Keys() {
@@ -83,16 +83,33 @@ func (s *sweeper) expectation(t *trial, f ruling, o *observation) *conf.Node {
 		cause := matches(t.mode.cause.Words.String())
 		return entry("any", list(append([]*conf.Node{cause}, s.inAnyLog(cause)...)...))
 	case report.Silent, report.Degraded, report.Unproven, report.Warned:
-		fails := entry("exit", conf.String("nonzero"))
-		if usual := s.healthy.runs[0].out; usual.Exit != nil && usual.Exit.Code != 0 {
-			fails = entry("exit", conf.Encode(slices.DeleteFunc([]int{1, 2, 3, 4, 5, 126, 127, 128, 255}, func(code int) bool { return code == usual.Exit.Code })))
-		}
-		if s.Target.Probe.Get("http") != nil {
-			fails = entry("status", conf.Encode([]string{"4xx", "5xx"}))
-		}
-		return entry("any", list(append([]*conf.Node{fails}, s.honestSuccess(t, f, o)...)...))
+		return entry("any", list(append([]*conf.Node{s.probeFails()}, s.honestSuccess(t, f, o)...)...))
 	}
 	return s.endsInTime()
+}
+
+func (s *sweeper) probeFails() *conf.Node {
+	fails := entry("exit", conf.String("nonzero"))
+	if usual := s.healthy.runs[0].out; usual.Exit != nil && usual.Exit.Code != 0 {
+		fails = entry("exit", conf.Encode(slices.DeleteFunc([]int{1, 2, 3, 4, 5, 126, 127, 128, 255}, func(code int) bool { return code == usual.Exit.Code })))
+	}
+	if s.Target.Probe.Get("http") != nil {
+		fails = entry("status", conf.Encode([]string{"4xx", "5xx"}))
+	}
+	return fails
+}
+
+// endsWithoutCrash accepts a crash that gives the cause, as a sweep does, and no wrong result in the place of the crash.
+func (s *sweeper) endsWithoutCrash(t *trial, f ruling, o *observation) *conf.Node {
+	sound := entry("lacks", literalText(f.crash))
+	if right := t.base.constants(t.base.stdout.required, ""); right != nil {
+		honest := append(newWarning(t, t.base.texts, false), entry("contains", conf.Encode(right)))
+		sound = sound.With("any", list(append([]*conf.Node{s.probeFails()}, honest...)...))
+	}
+	if cause := causeCheck(t, o.out.Text()); cause != nil {
+		return entry("any", list(sound, cause))
+	}
+	return sound
 }
 
 // endsInTime also does for a service that dies and a probe that stays broken, which fail a case by themselves.
@@ -101,20 +118,31 @@ func (s *sweeper) endsInTime() *conf.Node {
 }
 
 // newWarning is the checks of which one holds of any warning that some texts do not have already.
-func newWarning(t *trial, texts []string) []*conf.Node {
+func newWarning(t *trial, texts []string, anyOnStderr bool) []*conf.Node {
 	known := strings.Join(texts, "\n")
-	choices := []*conf.Node{entry("warns", literalTree(conf.Encode(checks.WarnsBeyond(known))))}
-	if cause := t.mode.cause.Words; !cause.MatchString(known) {
-		// A bare status code might turn up by chance, in a time or an id.
-		choices = append(choices, matches(regexp.MustCompile(`\\b(\d{3})\\b`).ReplaceAllString(cause.String(), `[^\w.:-]$1\b`)))
+	warns := checks.WarnsBeyond(known)
+	warns.Stderr = anyOnStderr
+	choices := []*conf.Node{entry("warns", literalTree(conf.Encode(warns)))}
+	if cause := causeCheck(t, known); cause != nil {
+		choices = append(choices, cause)
 	}
 	return choices
+}
+
+// causeCheck holds of a text that gives the cause. It is nil if it would hold of the known one.
+func causeCheck(t *trial, known string) *conf.Node {
+	if t.mode.cause.Words.MatchString(known) {
+		return nil
+	}
+	// A bare status code might turn up by chance, in a time or an id.
+	return matches(regexp.MustCompile(`\\b(\d{3})\\b`).ReplaceAllString(t.mode.cause.Words.String(), `[^\w.:-]$1\b`))
 }
 
 // honestSuccess lists the ways in which a probe that succeeds may pass.
 func (s *sweeper) honestSuccess(t *trial, f ruling, o *observation) (choices []*conf.Node) {
 	if f.grade != report.Warned {
-		choices = newWarning(t, append(slices.Clip(t.base.texts), o.out.Text()))
+		remarks := slices.ContainsFunc(append(slices.Clip(t.base.runs), o), func(run *observation) bool { return checks.HasRemark(run.out.Stderr) })
+		choices = newWarning(t, append(slices.Clip(t.base.texts), o.out.Text()), o.out.Exit != nil && len(t.base.stdout.required) > 0 && !remarks)
 	}
 	_, refusing := t.mode.effect.(*toxics.Down)
 	if f.call != nil && !refusing {

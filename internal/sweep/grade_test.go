@@ -103,6 +103,7 @@ func TestWhatTheUserIsTold(t *testing.T) {
 		"a count on stderr":                {"done\fsynced 3", 0, "done\fsynced 0", report.Silent},
 		"a null for an id":                 {"user_id=17|user_id=18", 0, "user_id=None", report.Silent},
 		"a zero for a changing number":     {"12 jobs|14 jobs", 0, "0 jobs", report.Silent},
+		"a warning that ends in no":        {peers, 0, "\fthe registry said no", report.Warned},
 		"a denied alarm":                   {peers, 0, "no errors, 0 warnings, nothing outdated", report.Silent},
 		"an alarm word in the data":        {"error rate: 4", 0, "error rate: 9", report.Silent},
 		"the error page as data":           {peers, 0, `{"error":"Internal Server Error"}`, report.Silent},

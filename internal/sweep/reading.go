@@ -74,7 +74,7 @@ func (b *baseline) read(o *observation, mode failureMode, detours int) (r readin
 	printsResult := len(b.stdout.required) > 0 || b.pages != nil
 	for _, line := range stderr.extra {
 		// Standard error is where warnings go, in whatever words or language.
-		if r.warning == "" && printsResult && len(stderr.missing) == 0 && !routine.MatchString(line) && !b.stderr.familiar(blur(line)) {
+		if r.warning == "" && printsResult && len(stderr.missing) == 0 && !alarm.Routine.MatchString(line) && !b.stderr.familiar(blur(line)) {
 			r.warning = line
 		}
 	}

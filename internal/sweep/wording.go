@@ -10,9 +10,6 @@ import (
 )
 
 var (
-	// routine is a line that reports a result, even an empty one, or is marked as chatter.
-	routine = regexp.MustCompile(`(?i)\b(no|0|zero|nothing|none|empty|info|debug|trace|done|ok|success\w*|finished|completed?|up.to.date|all clear|` +
-		`keine?|aucune?|ning[uú]na?|nenhuma?|nessun[oa]?|geen)\b|не найден|没有|ありません`)
 	// retrying is a program that says it will try again.
 	retrying = regexp.MustCompile(`(?i)retr(y|ie)|\bagain\b|attempt|\btr(y|ies|ying)\b|reconnect|back(ing)?.?off|erneut|versuch|réessa|nouvel essai|tentativ|reintent|повтор|重试|再試行|재시도`)
 	// signIn is a path that hands out credentials.

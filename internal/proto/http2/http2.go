@@ -39,7 +39,7 @@ func isSettings(greeting []byte) bool {
 }
 
 func greet(c *relay.Conn) (withTLS bool) {
-	if !c.Route().EndsTLS && startsHTTP2(c.Client) {
+	if !c.Route().EndsTLS && opening(c.Client) == h2.ClientPreface {
 		c.Offer(ALPN)
 	}
 	return c.Route().EndsTLS

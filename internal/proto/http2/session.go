@@ -44,8 +44,8 @@ type session struct {
 	upstreamSpoke bool // on a stream, since it last answered a ping
 }
 
-// startsHTTP2 looks for the client's preface, and leaves all that it took to be read again.
-func startsHTTP2(f *relay.Front) bool {
+// opening reads for as long as the client's bytes are those of the preface, and leaves all that it took to be read again.
+func opening(f *relay.Front) string {
 	start, n := make([]byte, len(h2.ClientPreface)), 0
 	for err := error(nil); err == nil && n < len(start) && strings.HasPrefix(h2.ClientPreface, string(start[:n])); {
 		var more int
@@ -53,13 +53,21 @@ func startsHTTP2(f *relay.Front) bool {
 		n += more
 	}
 	f.Unread(start[:n])
-	return string(start[:n]) == h2.ClientPreface
+	return string(start[:n])
 }
 
 // serve leaves a client that starts otherwise to HTTP/1, which a server may take on the same port.
 func serve(c *proto.Conn) {
 	negotiated := c.Route().EndsTLS && c.Route().UpstreamTLS != nil
-	if negotiated && !c.Agreed(ALPN) || !startsHTTP2(c.Client) {
+	if negotiated && !c.Agreed(ALPN) {
+		http1.Serve(c)
+		return
+	}
+	switch start := opening(c.Client); {
+	case start == "" && negotiated && c.Upstream != nil: // the client has left, and the upstream's settings are no reply in HTTP/1
+		c.CopyDecrypted(c.Upstream)
+		return
+	case start != h2.ClientPreface:
 		http1.Serve(c)
 		return
 	}
