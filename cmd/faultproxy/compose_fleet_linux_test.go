@@ -84,7 +84,7 @@ func TestComposeReplicasAreFoundByDNS(t *testing.T) {
 	caller := inject("--share", "40%")
 	await(http.StatusServiceUnavailable, 2)
 	docker(t, "stop", caller)
-	assert.Contains(t, strings.Join(docker(t, "logs", caller), " "), "injected {link: rates, status: 503} on 2 servers")
+	assert.Contains(t, strings.Join(docker(t, "logs", caller), " "), "injected {link: rates, status: 503} on 2 of 5 servers")
 	await(http.StatusOK, 5)
 
 	caller = inject()
