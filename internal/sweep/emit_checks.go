@@ -106,7 +106,11 @@ func (s *sweeper) endsWithoutCrash(t *trial, f ruling, o *observation) *conf.Nod
 		honest := append(newWarning(t, t.base.texts, false), entry("contains", conf.Encode(right)))
 		sound = sound.With("any", list(append([]*conf.Node{s.probeFails()}, honest...)...))
 	}
-	if cause := causeCheck(t, o.out.Text()); cause != nil {
+	words := t.mode.cause.Words
+	if t.mode.spoilsData() {
+		words = blamesReply
+	}
+	if cause := causeCheck(words, o.out.Text()); cause != nil {
 		return entry("any", list(sound, cause))
 	}
 	return sound
@@ -123,19 +127,19 @@ func newWarning(t *trial, texts []string, anyOnStderr bool) []*conf.Node {
 	warns := checks.WarnsBeyond(known)
 	warns.Stderr = anyOnStderr
 	choices := []*conf.Node{entry("warns", literalTree(conf.Encode(warns)))}
-	if cause := causeCheck(t, known); cause != nil {
+	if cause := causeCheck(t.mode.cause.Words, known); cause != nil {
 		choices = append(choices, cause)
 	}
 	return choices
 }
 
-// causeCheck holds of a text that gives the cause. It is nil if it would hold of the known one.
-func causeCheck(t *trial, known string) *conf.Node {
-	if t.mode.cause.Words.MatchString(known) {
+// causeCheck holds of a text that has some words for a cause. It is nil if it would hold of the known one.
+func causeCheck(words *regexp.Regexp, known string) *conf.Node {
+	if words.MatchString(known) {
 		return nil
 	}
 	// A bare status code might turn up by chance, in a time or an id.
-	return matches(regexp.MustCompile(`\\b(\d{3})\\b`).ReplaceAllString(t.mode.cause.Words.String(), `[^\w.:-]$1\b`))
+	return matches(regexp.MustCompile(`\\b(\d{3})\\b`).ReplaceAllString(words.String(), `[^\w.:-]$1\b`))
 }
 
 // honestSuccess lists the ways in which a probe that succeeds may pass.

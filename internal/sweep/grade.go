@@ -89,7 +89,7 @@ func (g *grader) outcome() string {
 
 func (g *grader) crashed() *ruling {
 	cure := "Catch the failure, and say which call failed and why."
-	if g.mode.cause == proto.WebPage || g.mode.cause == proto.WrongShape {
+	if g.mode.spoilsData() {
 		cure = "Check a reply's type and shape before using it, and say which call sent a bad one."
 	}
 	if g.died != nil {
@@ -171,7 +171,7 @@ func (g *grader) silent() *ruling {
 		cure = "Fail, or warn that the write was not made. If it may be lost, say so with --optional."
 	case g.base.pages != nil:
 		cure = "Set up to 0, or an error gauge to 1, when series are left out. If they may be, say so with --optional."
-	case g.mode.cause == proto.WebPage || g.mode.cause == proto.WrongShape:
+	case g.mode.spoilsData():
 		cure = "Check a reply's type and shape, and fail if they are not what was asked for."
 	case g.mode.upstreamActs && g.mode.cause != proto.WasReset:
 		cure = "Fail when a reply cannot be read to its end."

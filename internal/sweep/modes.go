@@ -31,6 +31,11 @@ type failureMode struct {
 	connections  toxics.Age
 }
 
+// spoilsData reports a reply that arrives whole, and is not what was asked for.
+func (m failureMode) spoilsData() bool {
+	return m.cause == proto.WebPage || m.cause == proto.WrongShape
+}
+
 func (m failureMode) sending(body string) failureMode {
 	m.body, m.echo = body, echoPattern(body)
 	return m

@@ -51,7 +51,7 @@ func (g *grader) causeInOutput() string {
 	if g.echoed && g.warning == "" && g.mode.cause == proto.WebPage {
 		return "" // to print a page's type as one passes it on is not to object to it
 	}
-	if g.crash != "" && (g.mode.cause == proto.WebPage || g.mode.cause == proto.WrongShape) {
+	if g.crash != "" && g.mode.spoilsData() {
 		return said(blamesReply, lines, g.base.told)
 	}
 	if g.failed || g.warning != "" {
