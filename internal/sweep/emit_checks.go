@@ -111,7 +111,7 @@ func (s *sweeper) endsWithoutCrash(t *trial, f ruling, o *observation) *conf.Nod
 		words = blamesReply
 	}
 	if cause := causeCheck(words, o.out.Text()); cause != nil {
-		return entry("any", list(sound, cause))
+		return entry("any", list(sound, s.probeFails().With("matches", cause.Get("matches"))))
 	}
 	return sound
 }
