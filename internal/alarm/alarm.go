@@ -10,7 +10,7 @@ import (
 	"github.com/faultproxy/faultproxy/internal/scan"
 )
 
-// patterns each stand for one word, in all its forms.
+// patterns each stand for one word in all its forms, or for a few that are alike.
 var patterns = []string{
 	// It went wrong.
 	`err(or)?s?\b`, `warn`, `fail`, `fatal`, `critical`, `exception`, `problem`, `trouble`, `went wrong`, `abort`, `unsuccessful`, `\b(sorry|oops)\b`, `[⚠✗✘✖❌]`,

@@ -235,6 +235,7 @@ components:
             played_back: {type: boolean}
             looked_up: {type: boolean}
             unopened: {type: string, description: "Why its TLS cannot be opened"}
+            undecided: {type: boolean, description: "A handshake is under way that will show whether it can be"}
             missed: {type: integer, description: "Calls that a recording had no answer to"}
             last_miss: {type: string}
         open_connections: {type: integer}

@@ -93,6 +93,8 @@ type Captured struct {
 	ByProxy    bool   `json:"by_proxy,omitempty"`    // through the forward proxy, where a refusal shows as a reset and a failed lookup as a 502
 	// Unopened says why its TLS cannot be opened, if it cannot.
 	Unopened string `json:"unopened,omitempty"`
+	// Undecided says that a handshake is under way which will show that.
+	Undecided bool `json:"undecided,omitempty"`
 	// Missed counts the calls that the recording had no answer to, and LastMiss explains one.
 	Missed   int    `json:"missed,omitempty"`
 	LastMiss string `json:"last_miss,omitempty"`

@@ -129,11 +129,20 @@ func (w *Window) Unparsed(ctx context.Context) ([]string, error) {
 // Settle gives requests that are still open a moment to end by themselves,
 // since a link learns that a client left a little after the client does.
 func (w *Window) Settle(ctx context.Context) {
+	AwaitHandshakes(ctx, w.network)
 	ctx, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
 	defer cancel()
 	wait.Until(ctx, func() bool {
 		page, err := w.network.Read(ctx, control.Query{After: w.start, Limit: 100})
 		return err != nil || !slices.ContainsFunc(page.Entries, func(e journal.Entry) bool { return e.IsRequest() && e.End == "" })
+	})
+}
+
+// AwaitHandshakes gives the links a moment to learn that a captured program, which may have exited by now, refused their certificate.
+func AwaitHandshakes(ctx context.Context, network control.Network) {
+	wait.Within(ctx, time.Second, func() bool {
+		links, _ := network.Links(ctx) // the next reader meets the error again
+		return !slices.ContainsFunc(links, func(l control.Link) bool { return l.Captured != nil && l.Captured.Undecided })
 	})
 }
 

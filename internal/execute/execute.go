@@ -62,6 +62,7 @@ func Run(ctx context.Context, o Options) (exit int, err error) {
 	}
 	ended, err := o.runCommand(instance)
 	calls.commandEnded.Store(new(time.Now()))
+	evidence.AwaitHandshakes(ctx, instance.Network)
 	links := instance.Hub.Links()
 	instance.Hub.CloseConns() // first, or the end of a fault would send on what it held
 	closeErr := injection.Close(ctx)

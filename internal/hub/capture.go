@@ -59,7 +59,8 @@ type capture struct {
 type capturedLink struct {
 	control.Captured
 	protocol          *proto.Protocol // as last recognised
-	settled           bool            // it is known for certain whether its TLS can be opened
+	triedTLS          bool
+	settled           bool // it is known for certain whether its TLS can be opened
 	down, unreachable []*toxics.Active
 	needOpenTLS       []*toxics.Active
 }
@@ -178,6 +179,7 @@ func (l *link) capturedStatus(hits map[string]uint64) Status {
 		Name: l.name, Upstream: cmp.Or(l.config.Upstream.String(), l.captured.To), ProtocolName: l.captured.protocol.Name, Enabled: true,
 		Captured: new(l.captured.Captured), Traffic: l.conns.Traffic(), Unparsed: l.requests.Unparsed.Load(), Hits: hits,
 	}}
+	status.Captured.Undecided = l.captured.triedTLS && !l.captured.settled && l.captured.Unopened == "" && status.Open > 0
 	if l.stub != nil {
 		status.Upstream = ""
 	}

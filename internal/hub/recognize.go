@@ -79,6 +79,7 @@ func (e *Entrance) opensTLS() (opens bool) {
 		c, to := e.hub.capture, e.call.To
 		needed := hosts.AnyCovers(c.Opened, to) || slices.Contains(c.Opened, e.link.name) || c.records(to, e.call.Local) || firstToReach(state.needOpenTLS, e.call.Origin) != nil
 		opens = e.speaksOnlyHTTP() || needed && state.Unopened == "" && !hosts.AnyCovers(c.Unopened, to)
+		state.triedTLS = state.triedTLS || opens
 	})
 	return opens
 }
